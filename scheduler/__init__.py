@@ -1,0 +1,1 @@
+"""Berth: a gang and queue scheduler for Kubernetes."""

@@ -1,0 +1,1 @@
+"""One workload under Berth and under kube-scheduler, measured the same way."""

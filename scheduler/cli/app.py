@@ -1,0 +1,23 @@
+import sys
+
+import typer
+
+from scheduler.cli import bench, demo, run
+from scheduler.cli.text import plain
+from scheduler.model.errors import BerthError
+
+app = typer.Typer(
+    help="A gang and queue scheduler for Kubernetes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (run.run, demo.demo, bench.bench):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except BerthError as error:
+        sys.exit(f"berth: {plain(str(error))}")

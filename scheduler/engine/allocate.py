@@ -1,0 +1,82 @@
+"""The allocate action: try applications in order, and start each that fits."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from scheduler.engine.admit import regroup
+from scheduler.engine.backlog import Application
+from scheduler.engine.fairness import fair_order
+from scheduler.engine.limits import limit_wait
+from scheduler.engine.placement import place
+from scheduler.engine.plan import Start
+from scheduler.engine.quota import find_excess, within_guarantee
+from scheduler.engine.run import Run
+from scheduler.engine.state import State
+from scheduler.engine.transaction import Transaction
+from scheduler.model.waits import Wait
+
+_OWN, _ANCESTORS = slice(1), slice(1, None)
+
+
+def allocate(run: Run) -> None:
+    if not run.state.backlog.ready:
+        return
+    with run.acting("allocate"):
+        for application in _in_order(run.state):
+            run.budget -= len(application.members)
+            run.plan.applications_tried[application.profile, run.action] += 1
+            if wait := _start(run, application):
+                run.state.backlog.park(application.line, wait)
+                run.record_failure(application.members)
+            if run.budget <= 0:
+                break
+
+
+def _in_order(state: State) -> Iterator[Application]:
+    """Short gangs, work within its own queue's guarantee, work within an ancestor's, and the rest."""
+    ready = state.backlog.ready
+
+    def first(account: str) -> Application | None:
+        return ready[account][0].applications[0] if account in ready else None
+
+    def first_if_short(account: str) -> Application | None:
+        application = first(account)
+        return application if application and application.short else None
+
+    yield from fair_order(state, list(ready), first_if_short)
+    yield from _guaranteed(state, _OWN)
+    yield from _guaranteed(state, _ANCESTORS)
+    yield from fair_order(state, list(ready), first)
+
+
+def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
+    tree, ready = state.queues, state.backlog.ready
+    # Allocations only grow during a cycle, so a line that was passed over need not be looked at again.
+    passed: Counter[str] = Counter()
+
+    def first_within(account: str) -> Application | None:
+        queues = [queue for queue in tree.path(account)[levels] if queue.guaranteed]
+        lines = ready.get(account, [])
+        while queues and passed[account] < len(lines):
+            line = lines[passed[account]]
+            if any(within_guarantee(tree, queue, line.asked) for queue in queues):
+                return line.applications[0]
+            passed[account] += 1
+        return None
+
+    return fair_order(state, list(ready), first_within)
+
+
+def _start(run: Run, application: Application) -> Wait | None:
+    state, asked = run.state, application.line.asked
+    if excess := find_excess(state.queues, state.queues.path(application.account), asked):
+        return limit_wait(application, excess)
+    with Transaction(state) as transaction:
+        if wait := place(run, transaction, application):
+            return wait
+        transaction.take_quota(application.account, asked)
+        pods = transaction.commit()
+    run.plan.starts.append(Start(pods, application.gang, run.lap(), run.lap_began))
+    if application.gang:  # its elastic members compete from now on
+        regroup(run, state.gangs[application.gang])
+    return None

@@ -1,0 +1,27 @@
+"""One slice of scheduling."""
+
+from scheduler.engine.admit import admit
+from scheduler.engine.allocate import allocate
+from scheduler.engine.explain import explain
+from scheduler.engine.plan import Plan
+from scheduler.engine.run import Run, Stopwatch
+from scheduler.engine.state import State
+from scheduler.engine.wake import wake_helped, wake_outdated
+
+# Pods tried per cycle: some milliseconds of work, after which the caller can see to its I/O.
+SLICE = 128
+
+
+def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -> Plan:
+    """Decide what starts next. Started pods are assumed in the state; the caller binds them."""
+    run = Run(state, now, stopwatch, budget)
+    began = run.lap_began
+    if admit(run):
+        wake_helped(run)
+        allocate(run)
+        explain(run)
+        wake_outdated(run)
+    if state.backlog.ready or state.changes:
+        run.wake_at(now)
+    run.plan.seconds = stopwatch() - began
+    return run.plan

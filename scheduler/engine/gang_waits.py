@@ -1,0 +1,53 @@
+"""Why a gang cannot be tried yet."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from scheduler.engine.backlog import Waiter
+from scheduler.engine.gangs import Gang, Need, role_of
+from scheduler.engine.queues import queue_of
+from scheduler.model import names
+from scheduler.model.pods import Phase
+from scheduler.model.waits import Reason, Wait, listing
+
+
+def disagreement(gang: Gang, candidates: list[Waiter]) -> Wait | None:
+    name = gang.key.name
+    if not gang.minimum().members:
+        return Wait(Reason.INVALID_SPEC, f"Gang {name} has no minimum", f"set the annotation {names.MIN_MEMBERS}")
+    for subject, values in _declarations(candidates):
+        if len(values) > 1:
+            cause = f"The members of gang {name} disagree on {subject}: {listing(sorted(values))}"
+            return Wait(Reason.INVALID_SPEC, cause, "give them all the same")
+    return None
+
+
+def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
+    name, minimum = gang.key.name, gang.minimum()
+    members = gang.waiting.values()
+    if refusal := next((waiter.refusal for waiter in members if waiter.refusal), None):
+        return refusal
+    detail = f"{minimum.members - lacking.members + len(chosen)} of {minimum.members} members are ready"
+    if roles := Counter(lacking.roles) - Counter(map(role_of, chosen)):
+        detail += "; " + listing([f"role {role} lacks {count}" for role, count in sorted(roles.items())])
+    if stuck := min(((each.pod.name, each.obstacle.reason) for each in members if each.obstacle), default=None):
+        cause, remedy = "has members that cannot be scheduled", f"mend pod {stuck[0]}, which is {stuck[1]}"
+    elif any(waiter.pod.phase is Phase.GATED for waiter in members):
+        cause, remedy = "has members with scheduling gates", "remove their gates"
+    else:
+        cause = f"needs {minimum.members} members to start, and some do not exist yet"
+        remedy = f"create them, or lower {names.ROLE_MIN_MEMBERS if roles else names.MIN_MEMBERS}"
+    return Wait(Reason.WAITING_FOR_GANG, f"Gang {name} {cause}", remedy, detail)
+
+
+def _declarations(candidates: list[Waiter]) -> Iterator[tuple[str, set[str]]]:
+    yield "their queue", {queue_of(account) for account in {waiter.account for waiter in candidates}}
+    yield "their schedulerName", {waiter.pod.profile for waiter in candidates}
+    memberships = {waiter.pod.membership for waiter in candidates if waiter.pod.membership}
+    yield names.MIN_MEMBERS, {str(each.minimum) for each in memberships if each.minimum}
+    roles: dict[str, set[str]] = {}
+    for each in memberships:
+        if each.role_minimum:
+            roles.setdefault(each.role, set()).add(str(each.role_minimum))
+    for role, minimums in sorted(roles.items()):
+        yield f"{names.ROLE_MIN_MEMBERS} for role {role}", minimums

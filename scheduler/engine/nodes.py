@@ -1,0 +1,123 @@
+"""Nodes as columns, so that a rule or a score answers for all of them in one NumPy operation."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.model.nodes import CORDON, Node
+from scheduler.model.resources import Amounts, Totals, add, add_under
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+Counts = NDArray[np.int64]
+Scores = NDArray[np.float64]
+T = TypeVar("T")
+
+# The exact sums are Python integers. Columns saturate here, so that nothing wraps around.
+LARGEST_AMOUNT = 2**63 - 1
+_MOST_DERIVED = 4096
+
+
+class Column(Generic[T]):
+    """One attribute of every node, stored as a code per distinct value."""
+
+    def __init__(self, values: Iterable[T]) -> None:
+        self.code_of: dict[T, int] = {}
+        self.codes: Rows = np.array([self.code_of.setdefault(v, len(self.code_of)) for v in values], np.intp)
+
+    def where(self, accepts: Callable[[T], bool]) -> Mask:
+        return np.array([accepts(value) for value in self.code_of], np.bool_)[self.codes]
+
+    def among(self, values: Iterable[T]) -> Mask:
+        wanted = np.zeros(len(self.code_of), np.bool_)
+        wanted[[self.code_of[value] for value in values if value in self.code_of]] = True
+        return wanted[self.codes]
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.rows: list[Node] = []
+        self.row_of: dict[str, int] = {}
+        # By name, since a pod can be seen before its node, or outlive it.
+        self.used: dict[str, Totals] = {}
+        self.offered: Totals = {}
+        self.capacity: Totals = {}  # what uncordoned nodes offer: the whole that shares are parts of
+        self._free: dict[str, Counts] = {}
+        self._reserved_rows = 64
+        self._derived: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def get(self, name: str) -> Node | None:
+        return self.rows[self.row_of[name]] if name in self.row_of else None
+
+    def put(self, node: Node) -> None:
+        self.remove(node.name)
+        if len(self) == self._reserved_rows:
+            self._reserved_rows *= 2
+            self._free = {name: np.resize(free, self._reserved_rows) for name, free in self._free.items()}
+        self.rows.append(node)
+        self._count(node, 1)
+        self._seat(node, len(self) - 1)
+
+    def remove(self, name: str) -> None:
+        row = self.row_of.pop(name, None)
+        if row is None:
+            return
+        self._count(self.rows[row], -1)
+        last = self.rows.pop()
+        if row < len(self):
+            self._seat(last, row)
+
+    def charge(self, name: str, requests: Amounts, times: int) -> None:
+        add_under(self.used, name, requests, times)
+        if (row := self.row_of.get(name)) is not None:
+            self._write_free(row, [resource for resource, _ in requests if resource in self._free])
+
+    def free(self, resource: str) -> Counts:
+        column = self._free.get(resource)
+        return np.zeros(len(self), np.int64) if column is None else column[: len(self.rows)]
+
+    def allocatable(self, resource: str) -> Scores:
+        return self.derived(
+            ("allocatable", resource),
+            lambda: np.array([node.allocatable.get(resource, 0) for node in self.rows], np.float64),
+        )
+
+    def label(self, key: str) -> Column[str | None]:
+        return self.derived(("label", key), lambda: Column(node.labels.get(key) for node in self.rows))
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember something computed from the nodes themselves, until any of them changes."""
+        value: T | None = self._derived.get(key)
+        if value is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            value = self._derived[key] = compute()
+        return value
+
+    def _count(self, node: Node, times: int) -> None:
+        self._derived.clear()
+        add(self.offered, node.allocatable.items(), times)
+        if CORDON not in node.taints:
+            add(self.capacity, node.allocatable.items(), times)
+        for resource in node.allocatable:
+            if resource not in self.offered:
+                self._free.pop(resource, None)
+            elif resource not in self._free:
+                self._free[resource] = np.zeros(self._reserved_rows, np.int64)
+
+    def _seat(self, node: Node, row: int) -> None:
+        self.rows[row] = node
+        self.row_of[node.name] = row
+        self._write_free(row, self._free)
+
+    def _write_free(self, row: int, resources: Iterable[str]) -> None:
+        node = self.rows[row]
+        used = self.used.get(node.name, {})
+        for resource in resources:
+            free = node.allocatable.get(resource, 0) - used.get(resource, 0)
+            self._free[resource][row] = 0 if free < 0 else min(free, LARGEST_AMOUNT)

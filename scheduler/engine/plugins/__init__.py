@@ -1,0 +1,1 @@
+"""Placement rules and scores. Each answers for all nodes at once."""

@@ -1,0 +1,140 @@
+"""The queue tree: its shape, who may submit where, and what each queue holds.
+
+Pods are charged to an *account*: the name of a leaf queue, or `default/<namespace>` for the leaves that the
+built-in queue has for each namespace.
+"""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from scheduler.model import names
+from scheduler.model.names import DEFAULT_QUEUE
+from scheduler.model.queues import EVERYONE, QueueSpec
+from scheduler.model.resources import Amounts, Totals, add, add_under
+from scheduler.model.waits import Reason, Wait, listing
+
+DEEPEST = 32
+
+
+class Queue(Struct):
+    """A queue with what it inherits from above and gathers from below."""
+
+    name: str
+    weight: float = 1
+    guaranteed: Totals = {}
+    limit: Totals = {}
+    namespaces: tuple[str, ...] = ()
+    is_leaf: bool = True
+    fault: str = ""
+
+
+Path = tuple[Queue, ...]  # from a queue up to its top-level ancestor
+
+
+def account_of(queue: str, namespace: str) -> str:
+    return f"{queue}/{namespace}" if queue == DEFAULT_QUEUE else queue
+
+
+def queue_of(account: str) -> str:
+    return account.partition("/")[0]
+
+
+class QueueTree:
+    def __init__(self) -> None:
+        self.specs: dict[str, QueueSpec] = {}
+        self.queues: dict[str, Queue] = {}
+        self.allocated: dict[str, Totals] = {}  # by queue or account, with everything below it
+        self._charges: dict[str, Totals] = {}  # by account; outlives a deleted queue, in case it returns
+        self.has_limits = False
+        self._paths: dict[str, Path] = {}
+        self._naming: dict[str, list[str]] = {}
+        self.rebuild()
+
+    def path(self, account: str) -> Path:
+        if "/" in account:
+            return (Queue(account), *self._paths[DEFAULT_QUEUE])
+        return self._paths.get(account, ())
+
+    def charge(self, account: str, amounts: Amounts, times: int) -> None:
+        add_under(self._charges, account, amounts, times)
+        for queue in self.path(account):
+            add_under(self.allocated, queue.name, amounts, times)
+
+    def resolve(self, asked: str, namespace: str) -> str | Wait:
+        """The name of the queue that takes a pod, or why none does."""
+        naming = self._naming.get(namespace, [])
+        if not asked and len(naming) > 1 and namespace not in naming:
+            cause = f"Several queues serve namespace {namespace}: {listing(naming)}"
+            return Wait(Reason.INVALID_SPEC, cause, f"choose one with the label {names.QUEUE}")
+        name = asked or (namespace if namespace in naming else naming[0] if naming else DEFAULT_QUEUE)
+        queue = self.queues.get(name)
+        if queue is None:
+            cause, remedy = "does not exist", f"create it, or correct the label {names.QUEUE}"
+        elif queue.fault:
+            cause, remedy = f"is broken: {queue.fault}", "ask its administrator to mend it"
+        elif not queue.is_leaf:
+            cause, remedy = (
+                "has children, and pods run only in leaves",
+                f"name a leaf in the label {names.QUEUE}",
+            )
+        elif namespace in queue.namespaces or EVERYONE in queue.namespaces or (name == DEFAULT_QUEUE and not naming):
+            return name
+        else:
+            cause = f"does not take pods from namespace {namespace}"
+            instead = f"use {listing(naming)}" if naming else f"remove the label {names.QUEUE}"
+            remedy = f"{instead}, or have the namespace added to the queue's spec.namespaces"
+        return Wait(Reason.INVALID_SPEC, f"Queue {name} {cause}", remedy)
+
+    def rebuild(self) -> None:
+        """Derive the tree from `specs`, in time linear in their number."""
+        specs = {DEFAULT_QUEUE: QueueSpec(DEFAULT_QUEUE)} | self.specs
+        lineages = {name: _lineage(spec, specs) for name, spec in specs.items()}
+        self.queues = {name: _inherit(*lineage) for name, lineage in lineages.items()}
+        self._paths = {
+            name: tuple(self.queues[spec.name] for spec in lineage) for name, (lineage, _) in lineages.items()
+        }
+        self._gather_from_children()
+        self.has_limits = any(spec.limit for spec in specs.values())
+        self._naming = {}
+        for name, queue in sorted(self.queues.items()):
+            for namespace in set(queue.namespaces) - {EVERYONE} if queue.is_leaf else ():
+                self._naming.setdefault(namespace, []).append(name)
+        charges, self._charges, self.allocated = self._charges, {}, {}
+        for account, totals in charges.items():
+            self.charge(account, tuple(totals.items()), 1)
+
+    def _gather_from_children(self) -> None:
+        promised: defaultdict[str, Totals] = defaultdict(dict)
+        for queue, *above in sorted(self._paths.values(), key=len, reverse=True):
+            for resource, amount in promised[queue.name].items():
+                queue.guaranteed[resource] = max(amount, queue.guaranteed.get(resource, 0))
+            if above and above[0].name != DEFAULT_QUEUE:
+                above[0].is_leaf = False
+                add(promised[above[0].name], queue.guaranteed.items())
+
+
+def _lineage(spec: QueueSpec, specs: dict[str, QueueSpec]) -> tuple[list[QueueSpec], str]:
+    """A queue and its ancestors, and what is wrong with them, if anything."""
+    lineage = [spec]
+    while (top := lineage[-1]).parent:
+        if top.parent not in specs:
+            return lineage, f"{top.name} has the parent {top.parent}, which does not exist"
+        if top.parent == DEFAULT_QUEUE:
+            return lineage, f"{top.name} has the parent {DEFAULT_QUEUE}, which cannot have children"
+        if top.parent in (chain := [each.name for each in lineage]):
+            return [spec], f"its parents form a cycle, {' -> '.join([*chain, top.parent])}"
+        if len(lineage) == DEEPEST:
+            return [spec], f"it is more than {DEEPEST} levels deep"
+        lineage.append(specs[top.parent])
+    return lineage, next((f"{each.name} cannot be read, {each.fault}" for each in lineage if each.fault), "")
+
+
+def _inherit(lineage: list[QueueSpec], fault: str) -> Queue:
+    spec = lineage[0]
+    lists = [each.namespaces for each in lineage if each.namespaces is not None]
+    if spec.name == DEFAULT_QUEUE:
+        namespaces = spec.namespaces or ()
+    else:
+        namespaces = lists[0] if lists else (spec.name,)
+    return Queue(spec.name, spec.weight, dict(spec.guaranteed), spec.limit, namespaces, fault=fault)

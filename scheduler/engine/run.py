@@ -1,0 +1,64 @@
+"""What the steps of one cycle share: the state, the plan being written, and the stopwatch."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import ParamSpec, TypeVar
+
+from scheduler.engine.backlog import Waiter
+from scheduler.engine.plan import Failure, Plan
+from scheduler.engine.state import State
+from scheduler.model.waits import Wait
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Stopwatch = Callable[[], float]
+
+
+class Run:
+    def __init__(self, state: State, now: float, stopwatch: Stopwatch, budget: int) -> None:
+        self.state = state
+        self.now = now
+        self.plan = Plan()
+        self.budget = budget  # pods left to try in this slice
+        self.action = ""
+        self.stopwatch = stopwatch  # only ever reported: no decision depends on it
+        self.lap_began = stopwatch()
+
+    def lap(self) -> float:
+        """Seconds since the last lap."""
+        began, self.lap_began = self.lap_began, self.stopwatch()
+        return self.lap_began - began
+
+    def wake_at(self, moment: float) -> None:
+        self.plan.wake_at = moment if self.plan.wake_at is None else min(moment, self.plan.wake_at)
+
+    @contextmanager
+    def acting(self, action: str) -> Iterator[None]:
+        self.action = action
+        self.lap()
+        began = self.lap_began
+        yield
+        self.plan.action_seconds[action] = self.stopwatch() - began
+
+    def plugin(self, name: str, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        began = self.stopwatch()
+        result = call(*args, **kwargs)
+        self.plan.plugin_seconds.append((name, self.stopwatch() - began))
+        return result
+
+    def tell(self, waiters: Iterable[Waiter], wait: Wait) -> None:
+        """Give pods their reason. For one that needed no placement to get its first, that is its attempt."""
+        untried = []
+        for waiter in waiters:
+            if not wait.has_cause_of(waiter.wait):
+                self.plan.waits[waiter.pod.uid] = wait
+            waiter.wait = wait
+            if not waiter.tried:
+                untried.append(waiter)
+        if untried:
+            self.record_failure(untried)
+
+    def record_failure(self, waiters: list[Waiter]) -> None:
+        for waiter in waiters:
+            waiter.tried = True
+        self.plan.failures.append(Failure(waiters[0].pod.profile, len(waiters), self.lap()))

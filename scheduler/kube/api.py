@@ -1,0 +1,162 @@
+"""A thin client for the API server. It deals in bytes, so that each caller decodes only what it needs."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from typing import Self
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from scheduler.kube.credentials import Credentials
+from scheduler.model.errors import BerthError
+
+JSON = "application/json"
+JSON_PATCH = "application/json-patch+json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+PAGE_SIZE = 1000
+# The server ends a watch after this long, so a longer silence means a dead connection.
+WATCH_SECONDS = 60
+CONNECT_SECONDS = 10
+NO_ANSWER = 0
+
+Params = Mapping[str, str]
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=WATCH_SECONDS + 10)
+
+
+class ApiError(BerthError):
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class _Status(msgspec.Struct):
+    message: str
+    code: int = 0
+
+
+class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):
+    version: str = ""
+    token: str = ""
+
+
+class Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class WatchEvent(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+_events = msgspec.json.Decoder(WatchEvent)
+
+
+def path_of(resource: str, name: str = "", *, namespace: str = "", api: str = "v1") -> str:
+    """The URL path of a collection or an object. `api` is an apiVersion."""
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+    tail = f"/{quote(name, safe='')}" if name else ""
+    return f"/{'apis' if '/' in api else 'api'}/{api}{scope}/{resource}{tail}"
+
+
+class Api:
+    def __init__(self, credentials: Credentials, observe: Callable[[str, int], None] | None = None) -> None:
+        """`observe` is told each request's verb and status."""
+        self.credentials = credentials
+        self._observe = observe
+        self._server = str(URL(credentials.server)).rstrip("/")
+        self._session = self.new_session()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    def new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self.credentials.tls),
+            headers={"User-Agent": f"berth/{version('berth-scheduler')}"},
+            skip_auto_headers=["Accept-Encoding"],
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=self.credentials.proxy,
+            timeout=_TIMEOUT,
+            read_bufsize=2**20,
+            middlewares=(*middlewares, self._sign),
+        )
+
+    async def get(self, path: str, params: Params | None = None, accept: str = JSON) -> bytes:
+        async with self._open("GET", path, params, {"Accept": accept}) as response:
+            return await response.read()
+
+    async def send(self, method: str, path: str, body: object, content_type: str = JSON) -> bytes:
+        data = msgspec.json.encode(body)
+        async with self._open(method, path, None, {"Content-Type": content_type}, data) as response:
+            return await response.read()
+
+    async def pages(self, path: str, params: Params, accept: str = JSON) -> AsyncIterator[Page]:
+        params = {**params, "limit": str(PAGE_SIZE)}
+        while True:
+            page = msgspec.json.decode(await self.get(path, params, accept), type=Page)
+            yield page
+            if not page.metadata.token:
+                return
+            params["continue"] = page.metadata.token
+
+    async def watch(self, path: str, params: Params, since: str, accept: str = JSON) -> AsyncIterator[list[WatchEvent]]:
+        """Batches of events until the server ends the watch. The first is empty, and says that it is open."""
+        options = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
+        params = {**params, **options, "resourceVersion": since}
+        async with self._open("GET", path, params, {"Accept": accept}) as response:
+            yield []
+            rest = b""
+            async for chunk in response.content.iter_any():
+                lines, _, rest = (rest + chunk).rpartition(b"\n")
+                events = _events.decode_lines(lines)
+                if events and events[-1].type == "ERROR":  # the server sends nothing after one
+                    status = msgspec.json.decode(events[-1].object, type=_Status)
+                    yield events[:-1]
+                    raise ApiError(status.code, status.message)
+                yield events
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, path: str, params: Params | None, headers: Params, data: bytes | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = URL(self._server + path, encoded=True)
+        try:
+            async with self._session.request(method, url, params=params, headers=headers, data=data) as response:
+                if response.status >= 400:
+                    raise await _refusal(response)
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            server = url.origin()  # without any user and password
+            raise ApiError(NO_ANSWER, f"no answer from the API server at {server}: {error or 'timed out'}") from error
+
+    async def _sign(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if authorization := self.credentials.authorization():
+            request.headers["Authorization"] = authorization.strip()
+        request.server_hostname = self.credentials.tls_server_name
+        status = NO_ANSWER
+        try:
+            response = await send(request)
+            status = response.status
+            return response
+        finally:
+            if self._observe:
+                self._observe("WATCH" if "watch=true" in request.url.raw_query_string else request.method, status)
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    message = f"{response.status} {response.reason}"
+    with suppress(msgspec.DecodeError):  # a proxy's error page, say
+        message = msgspec.json.decode(await response.read(), type=_Status).message
+    if response.status == 401:
+        message = f"the API server does not accept these credentials: {message}"
+    retry_after = response.headers.get("Retry-After", "")
+    return ApiError(response.status, message, int(retry_after) if retry_after.isdecimal() else 0)

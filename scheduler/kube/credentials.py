@@ -1,0 +1,72 @@
+"""Where the API server is and how to prove who we are, as the official client works it out."""
+
+import os
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kubernetes.client.configuration import Configuration
+from kubernetes.config import incluster_config, kube_config
+
+from scheduler.model.errors import BerthError
+
+_POD_NAMESPACE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
+
+
+@dataclass(frozen=True)
+class Credentials:
+    server: str
+    namespace: str
+    tls: ssl.SSLContext
+    tls_server_name: str | None
+    proxy: str | None = field(repr=False)
+    authorization: Callable[[], str | None] = field(repr=False)  # call it per request: tokens rotate
+
+
+def load_credentials(kubeconfig: Path | None = None, context: str | None = None) -> Credentials:
+    """From the given file, `KUBECONFIG` or `~/.kube/config`; in a pod with none of them, its service account."""
+    files = str(kubeconfig or os.environ.get("KUBECONFIG") or Path("~/.kube/config").expanduser())
+    has_file = any(Path(each).exists() for each in files.split(os.pathsep))
+    in_pod = not (has_file or kubeconfig or context) and incluster_config.SERVICE_HOST_ENV_NAME in os.environ
+    if not has_file and not in_pod:
+        raise BerthError(f"there is no kubeconfig at {files}; name one with --kubeconfig or KUBECONFIG")
+    settings = Configuration()
+    try:
+        if in_pod:
+            incluster_config.load_incluster_config(settings)
+            namespace = _POD_NAMESPACE.read_text().strip()
+        else:
+            loader = kube_config.KubeConfigLoader(kube_config.KubeConfigMerger(files).config, context)
+            loader.load_and_set(settings)
+            namespace = loader.current_context["context"].get("namespace") or "default"
+        tls = _tls(settings)
+    except Exception as error:  # the loader lets any error of a malformed file through
+        source = "the pod's service account" if in_pod else f"the kubeconfig {files}"
+        raise BerthError(f"cannot use {source}: {_without_secrets(error)}") from None
+    return Credentials(
+        settings.host,
+        namespace,
+        tls,
+        settings.tls_server_name,
+        settings.proxy,
+        lambda: settings.get_api_key_with_prefix("BearerToken"),
+    )
+
+
+def _tls(settings: Configuration) -> ssl.SSLContext:
+    tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+    # Python 3.13 would refuse the certificates of many clusters that kubectl accepts.
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if settings.cert_file:
+        tls.load_cert_chain(settings.cert_file, settings.key_file)
+    if not settings.verify_ssl:
+        tls.check_hostname = False
+        tls.verify_mode = ssl.CERT_NONE
+    return tls
+
+
+def _without_secrets(error: Exception) -> str:
+    """A YAML error quotes the line that it failed on, which may hold a token."""
+    mark = getattr(error, "problem_mark", None)
+    return f"it is not valid YAML at line {mark.line + 1}" if mark else str(error)

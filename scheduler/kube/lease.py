@@ -1,0 +1,99 @@
+"""Leader election on a Lease. Two schedulers deciding at once would each give away the same room."""
+
+import asyncio
+import secrets
+import socket
+import time
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import structlog
+
+from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.timestamps import timestamp_now
+from scheduler.model.errors import BerthError
+
+log = structlog.get_logger()
+NAME, GROUP = "berth", "coordination.k8s.io"
+DURATION = 15  # how long others wait after the last renewal that they saw
+RENEW_WITHIN = 10  # how long the holder acts on a renewal; the difference allows for writes in flight
+RENEW_EVERY = 2
+POLL_EVERY = 1
+
+
+class Lease:
+    """Only this process's monotonic clock is trusted, never the times written in the Lease."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        self._collection = path_of("leases", namespace=api.credentials.namespace, api=f"{GROUP}/v1")
+        self._path = f"{self._collection}/{NAME}"
+        self._held_until = 0.0
+        self._seen: dict[str, Any] = {}
+        self._seen_at = 0.0
+
+    @property
+    def is_held(self) -> bool:
+        return time.monotonic() < self._held_until
+
+    async def acquire(self) -> None:
+        while not await self._claim():
+            await asyncio.sleep(POLL_EVERY)
+        log.info("leading", identity=self._identity)
+
+    async def keep(self) -> None:
+        while self.is_held:
+            await asyncio.sleep(RENEW_EVERY)
+            if self.is_held:
+                await self._claim()
+        raise BerthError(f"could not renew the Lease {NAME} for {RENEW_WITHIN} s, so another replica may lead")
+
+    async def release(self) -> None:
+        if self.is_held:
+            self._held_until = 0
+            with suppress(ApiError, TimeoutError):  # then it expires instead
+                async with asyncio.timeout(RENEW_EVERY):
+                    if (lease := await self._read()) and lease["spec"].get("holderIdentity") == self._identity:
+                        await self._api.send("PUT", self._path, lease | {"spec": {}})
+
+    async def _claim(self) -> bool:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(RENEW_WITHIN / 2):
+                lease = await self._read()
+                if lease is None:
+                    await self._api.send("POST", self._collection, {"metadata": {"name": NAME}, "spec": self._spec()})
+                elif self._is_open(lease["spec"]):  # its resourceVersion makes this a compare-and-swap
+                    await self._api.send("PUT", self._path, lease | {"spec": self._spec()})
+                else:
+                    self._held_until = 0
+                    return False
+        except (ApiError, TimeoutError) as error:
+            log.warning("cannot write the Lease", error=str(error) or "timed out")
+            return False
+        self._held_until = began + RENEW_WITHIN
+        return True
+
+    async def _read(self) -> dict[str, Any] | None:
+        try:
+            return msgspec.json.decode(await self._api.get(self._path), type=dict[str, Any])
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def _is_open(self, spec: dict[str, Any]) -> bool:
+        holder = spec.get("holderIdentity")
+        if holder in (None, "", self._identity):
+            return True
+        if holder != self._seen.get("holderIdentity"):
+            log.info("waiting for the Lease", holder=holder)
+        if spec != self._seen:
+            self._seen, self._seen_at = spec, time.monotonic()
+        return time.monotonic() - self._seen_at > float(spec.get("leaseDurationSeconds") or DURATION)
+
+    def _spec(self) -> dict[str, object]:
+        renewed = timestamp_now("microseconds")
+        return {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": renewed}

@@ -1,0 +1,42 @@
+"""Berth's own way of declaring a gang, in a pod's labels and annotations."""
+
+from scheduler.kube.objects import Metadata
+from scheduler.model import names
+from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.waits import Reason, Wait
+
+LARGEST_MINIMUM = 100_000
+
+
+def decode_membership(metadata: Metadata) -> tuple[Membership | None, Wait | None]:
+    """A pod with a bad declaration stays in its gang, so that the others can be told whom they wait for."""
+    minimum, fault = _count(metadata, names.MIN_MEMBERS)
+    role_minimum, role_fault = _count(metadata, names.ROLE_MIN_MEMBERS)
+    role = metadata.labels.get(names.ROLE, "")
+    if role_minimum and not role:
+        cause = f"The annotation {names.ROLE_MIN_MEMBERS} is set on a pod with no role"
+        role_minimum, role_fault = 0, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.ROLE}")
+    fault = fault or role_fault
+
+    controller = next((owner for owner in metadata.owner_references if owner.controller), None)
+    if name := metadata.labels.get(names.GANG):
+        key = GangKey(metadata.namespace, name)
+    elif controller and (minimum or role_minimum or fault):
+        key = GangKey(metadata.namespace, controller.name, controller.uid)
+    elif max(minimum, role_minimum) > 1:
+        cause = "The pod declares a minimum of members, but has no gang label and no controller"
+        return None, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.GANG}")
+    else:
+        return None, fault
+    return Membership(key, minimum, role, role_minimum, controller.uid if controller else ""), fault
+
+
+def _count(metadata: Metadata, annotation: str) -> tuple[int, Wait | None]:
+    text = metadata.annotations.get(annotation)
+    if text is None:
+        return 0, None
+    digits = text.strip()
+    if digits.isascii() and digits.isdigit() and len(digits) < 10 and 1 <= int(digits) <= LARGEST_MINIMUM:
+        return int(digits), None
+    cause = f"The annotation {annotation} is {text[:40]!r}"
+    return 0, Wait(Reason.INVALID_SPEC, cause, f"set it to a whole number from 1 to {LARGEST_MINIMUM}")

@@ -1,0 +1,115 @@
+"""Keeping a copy of a collection true: list, then watch, and sweep what a new list no longer shows."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+
+import msgspec
+import structlog
+
+from scheduler.kube.api import JSON, Api, ApiError, Params
+from scheduler.kube.objects import Identified
+from scheduler.kube.retry import pauses
+
+log = structlog.get_logger()
+_identify = msgspec.json.Decoder(Identified).decode
+
+
+class Mirror:
+    """How far a copy can be trusted. Whoever reads the stream reports its progress here."""
+
+    def __init__(
+        self,
+        name: str,
+        held: Callable[[], Iterable[str]] = tuple,
+        drop: Callable[[str], None] = lambda uid: None,
+        on_current: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.name = name
+        self.lists = 0  # how many have completed
+        self.heard_at = time.monotonic()
+        self._held, self._drop, self._on_current = held, drop, on_current
+        self._unlisted: set[str] = set()
+        self._unhandled: set[str] = set()
+        self._listed = self._watching = False
+
+    @property
+    def is_current(self) -> bool:
+        return self._listed and self._watching and not self._unhandled
+
+    def begin_list(self) -> None:
+        self._listed = self._watching = False
+        self._unlisted, self._unhandled = set(self._held()), set()
+
+    def expect(self, uids: list[str]) -> None:
+        """A page has arrived; `handled` follows for each object in it."""
+        self._unlisted.difference_update(uids)
+        self._unhandled.update(uids)
+
+    def end_list(self) -> None:
+        gone, self._unlisted = self._unlisted, set()
+        for uid in gone:
+            self._drop(uid)
+        self._listed = True
+        self.lists += 1
+
+    def handled(self, uid: str) -> None:
+        self.heard_at = time.monotonic()
+        if uid in self._unhandled:
+            self._unhandled.remove(uid)
+            if self.is_current:
+                self._on_current()
+
+    def set_watching(self, watching: bool) -> None:
+        self._watching = watching
+        if watching:
+            self.heard_at = time.monotonic()
+        if self.is_current:
+            self._on_current()
+
+
+def identify(items: Iterable[msgspec.Raw]) -> list[str]:
+    return [_identify(item).metadata.uid for item in items]
+
+
+async def follow(
+    api: Api,
+    path: str,
+    params: Params,
+    mirror: Mirror,
+    handle: Callable[[msgspec.Raw, bool], None],
+    accept: str = JSON,
+) -> None:
+    """Call `handle(object, deleted)` for every object and every change, for ever."""
+    since, delays = "", pauses()
+    while True:
+        try:
+            since = since or await _list(api, path, params, mirror, handle)
+            async for events in api.watch(path, params, since, accept):
+                mirror.set_watching(True)
+                for event in events:
+                    if event.type != "BOOKMARK":
+                        handle(event.object, event.type == "DELETED")
+                if events:
+                    since, delays = _identify(events[-1].object).metadata.resource_version, pauses()
+        except ApiError as error:
+            if error.status == 410:  # too long ago to resume from
+                since = ""
+            else:
+                log.warning("watch interrupted", stream=mirror.name, error=str(error))
+        mirror.set_watching(False)
+        await asyncio.sleep(next(delays))
+
+
+async def _list(
+    api: Api, path: str, params: Params, mirror: Mirror, handle: Callable[[msgspec.Raw, bool], None]
+) -> str:
+    mirror.begin_list()
+    async for page in api.pages(path, params):
+        items = page.items or []
+        mirror.expect(uids := identify(items))
+        for uid, item in zip(uids, items, strict=True):
+            handle(item, False)
+            mirror.handled(uid)
+    mirror.end_list()
+    return page.metadata.version

@@ -1,0 +1,159 @@
+"""The parts of Kubernetes objects that Berth reads. Decoding skips everything else without building it."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from scheduler.model.nodes import Taint
+from scheduler.model.pods import NodeTerm, Toleration
+from scheduler.model.selectors import Selector
+
+Quantities = dict[str, str | int]
+
+
+class Part(Struct, rename="camel", frozen=True, gc=False):
+    """Any object or part of one. With no fields, it records only that the part is present."""
+
+
+class Identity(Part, frozen=True):
+    uid: str = ""
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class Identified(Part, frozen=True):
+    metadata: Identity
+
+
+class Owner(Part, frozen=True):
+    uid: str
+    name: str
+    controller: bool = False
+
+
+class Metadata(Identity, frozen=True):
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+
+
+class Condition(Part, frozen=True):
+    type: str
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_probe_time: str | None = None
+    last_transition_time: str | None = None
+
+
+class Resources(Part, frozen=True):
+    requests: Quantities = {}
+
+
+class Port(Part, frozen=True):
+    host_port: int = 0
+
+
+class Container(Part, frozen=True):
+    name: str = ""
+    resources: Resources = Resources()
+    restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
+
+
+class ContainerStatus(Part, frozen=True):
+    name: str
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
+
+
+class LabelSelector(Part, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: Selector = ()
+
+
+class NodeSelector(Part, frozen=True):
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+_AFFINITY_FIELDS = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}
+
+
+class NodeAffinity(Part, frozen=True, rename=_AFFINITY_FIELDS):
+    required: NodeSelector | None = None
+
+
+class PodAffinityTerm(Part, frozen=True):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+
+
+class PodAffinity(Part, frozen=True, rename=_AFFINITY_FIELDS):
+    required: tuple[PodAffinityTerm, ...] = ()
+
+
+class Affinity(Part, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class SpreadConstraint(Part, frozen=True):
+    when_unsatisfiable: str
+
+
+class PodSpec(Part, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = Resources()
+    overhead: Quantities = {}
+    node_name: str = ""
+    scheduler_name: str = ""
+    priority: int = 0
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    scheduling_gates: tuple[Part, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[dict[str, str | Part], ...] = ()
+    resource_claims: tuple[Part, ...] = ()
+    scheduling_group: Part | None = None
+    workload_ref: Part | None = None
+
+
+class PodStatus(Part, frozen=True):
+    phase: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class PodObject(Part, frozen=True):
+    metadata: Metadata
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+
+class NodeSpec(Part, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Part, frozen=True):
+    allocatable: Quantities = {}
+
+
+class NodeObject(Part, frozen=True):
+    metadata: Metadata
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+
+def find_condition(conditions: tuple[Condition, ...], kind: str) -> Condition | None:
+    return next((condition for condition in conditions if condition.type == kind), None)

@@ -1,0 +1,67 @@
+"""Checks at start-up, so that a wrong installation fails at once and says what is wrong."""
+
+import asyncio
+from typing import NamedTuple
+
+import msgspec
+
+from scheduler.kube import lease, queues
+from scheduler.kube.api import CONNECT_SECONDS, Api, ApiError, path_of
+from scheduler.model.errors import BerthError
+
+
+class Permission(NamedTuple):
+    verb: str
+    resource: str
+    group: str = ""
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        group = f".{self.group}" if self.group else ""
+        return f"{self.verb} {self.resource}{group}" + (f" in {self.namespace}" if self.namespace else "")
+
+
+def needed_permissions(namespace: str, *, leader_elect: bool) -> list[Permission]:
+    watched = [("pods", ""), ("nodes", ""), (queues.PLURAL, queues.GROUP)]
+    needed = [Permission(verb, *resource) for resource in watched for verb in ("list", "watch")]
+    needed += [
+        Permission("get", "pods"),
+        Permission("create", "pods/binding"),
+        Permission("patch", "pods/status"),
+        Permission("create", "events"),
+        Permission("patch", f"{queues.PLURAL}/status", queues.GROUP),
+    ]
+    if leader_elect:
+        needed.append(Permission("create", "leases", lease.GROUP, namespace))
+        needed += [Permission(verb, "leases", lease.GROUP, namespace, lease.NAME) for verb in ("get", "update")]
+    return needed
+
+
+async def check_cluster(api: Api, *, leader_elect: bool) -> None:
+    namespace = api.credentials.namespace
+    needed = needed_permissions(namespace, leader_elect=leader_elect)
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS + 5):
+            await api.get("/apis")
+    except TimeoutError:
+        raise BerthError(f"no answer from the API server at {api.credentials.server}: timed out") from None
+    allowed = await asyncio.gather(*(_is_allowed(api, permission) for permission in needed))
+    if missing := [str(permission) for permission, ok in zip(needed, allowed, strict=True) if not ok]:
+        raise BerthError(f"these credentials may not {', '.join(missing)}; the chart's roles grant what is needed")
+    try:
+        await api.get(queues.queue_path(), {"limit": "1"})
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        raise BerthError(
+            f"the CRD {queues.PLURAL}.{queues.GROUP} is not installed; install the chart, or apply its crds directory"
+        ) from None
+
+
+async def _is_allowed(api: Api, permission: Permission) -> bool:
+    resource, _, subresource = permission.resource.partition("/")
+    attributes = permission._asdict() | {"resource": resource, "subresource": subresource}
+    reviews = path_of("selfsubjectaccessreviews", api="authorization.k8s.io/v1")
+    answer = await api.send("POST", reviews, {"spec": {"resourceAttributes": attributes}})
+    return bool(msgspec.json.decode(answer)["status"]["allowed"])

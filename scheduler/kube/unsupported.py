@@ -1,0 +1,60 @@
+"""Hard requirements that Berth cannot evaluate. A pod with one waits and says so; none is ever ignored."""
+
+from collections.abc import Iterator
+
+from scheduler.kube.objects import PodObject
+from scheduler.model import names
+from scheduler.model.waits import Reason, Wait, listing
+
+# Volume sources that tie a pod to nodes, or count against a node's attach limit.
+_PLACED_VOLUMES = frozenset(
+    {
+        "awsElasticBlockStore",
+        "azureDisk",
+        "cinder",
+        "ephemeral",
+        "gcePersistentDisk",
+        "iscsi",
+        "persistentVolumeClaim",
+        "portworxVolume",
+        "rbd",
+        "vsphereVolume",
+    }
+)
+# Binding such a pod alone could start half of its job.
+_OTHER_GANG_DECLARATIONS = (
+    "scheduling.x-k8s.io/pod-group",
+    "scheduling.k8s.io/group-name",
+    "yunikorn.apache.org/task-group-name",
+    "yunikorn.apache.org/task-groups",
+)
+
+
+def find_unsupported(pod: PodObject) -> Wait | None:
+    if found := sorted(set(_requirements(pod))):
+        cause = f"Berth cannot evaluate {listing(found)}"
+        return Wait(Reason.UNSUPPORTED, cause, "remove that from the pod, or give the pod to another scheduler")
+    return None
+
+
+def _requirements(pod: PodObject) -> Iterator[str]:
+    spec, metadata = pod.spec, pod.metadata
+    if spec.affinity.pod_affinity.required:
+        yield "required pod affinity"
+    if spec.affinity.pod_anti_affinity.required:
+        yield "required pod anti-affinity"
+    if any(each.when_unsatisfiable != "ScheduleAnyway" for each in spec.topology_spread_constraints):
+        yield "topology spread with DoNotSchedule"
+    if any(port.host_port for container in (*spec.containers, *spec.init_containers) for port in container.ports):
+        yield "host ports"
+    for volume in spec.volumes:
+        yield from (f"{source} volumes" for source in volume if source in _PLACED_VOLUMES)
+    if spec.resource_claims:
+        yield "DRA device claims (spec.resourceClaims)"
+    if spec.scheduling_group is not None or spec.workload_ref is not None:
+        yield "Kubernetes pod groups"
+    if names.TOPOLOGY_REQUIRED in metadata.annotations:
+        yield f"the annotation {names.TOPOLOGY_REQUIRED}"
+    for key in _OTHER_GANG_DECLARATIONS:
+        if key in metadata.labels or key in metadata.annotations:
+            yield f"gangs declared by {key}"

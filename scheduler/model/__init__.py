@@ -1,0 +1,1 @@
+"""What things are: plain typed data, shared by every other layer."""

@@ -1,0 +1,13 @@
+"""The labels and annotations that users write and Berth reads."""
+
+QUEUE = "berth.dev/queue"
+GANG = "berth.dev/gang"
+MIN_MEMBERS = "berth.dev/min-members"
+ROLE = "berth.dev/role"
+ROLE_MIN_MEMBERS = "berth.dev/role-min-members"
+TOPOLOGY_REQUIRED = "berth.dev/topology-required"
+
+# Written with the Binding, so that a pod's charge survives both a restart and a change of its labels.
+ADMITTED_QUEUE = "berth.dev/admitted-queue"
+
+DEFAULT_QUEUE = "default"

@@ -1,0 +1,41 @@
+"""Why a pod waits, in the words that its user reads."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+REMEDY_MARK = " To unblock: "
+
+
+class Reason(StrEnum):
+    UNSCHEDULABLE = "Unschedulable"
+    WAITING_FOR_GANG = "WaitingForGang"
+    QUEUE_LIMIT = "QueueLimit"
+    INVALID_SPEC = "InvalidSpec"
+    UNSUPPORTED = "Unsupported"
+    SCHEDULER_ERROR = "SchedulerError"
+
+
+class Wait(Struct, frozen=True):
+    reason: Reason
+    # Holds no count that moves: a pod's condition is rewritten only when its reason or cause changes.
+    cause: str
+    remedy: str
+    detail: str = ""
+
+    @property
+    def message(self) -> str:
+        detail = f" {self.detail}." if self.detail else ""
+        return f"{self.cause}.{detail}{REMEDY_MARK}{self.remedy}."
+
+    def has_cause_of(self, other: "Wait | None") -> bool:
+        return other is not None and self.reason is other.reason and self.cause == other.cause
+
+    def is_told_by(self, reason: str, message: str) -> bool:
+        return reason == self.reason and message.startswith(f"{self.cause}. ")
+
+
+def listing(items: list[str], most: int = 5) -> str:
+    """Join items for a message of bounded length."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest

@@ -1,0 +1,1 @@
+"""The running scheduler: watches feed the state, a loop runs cycles, and writers apply the plans."""

@@ -1,0 +1,76 @@
+"""Runs cycles when something happens, and hands each plan to the writers."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import structlog
+
+from scheduler.engine.cycle import cycle
+from scheduler.engine.plan import Plan
+from scheduler.engine.state import State
+from scheduler.kube.api import Api
+from scheduler.model.pods import Pod
+from scheduler.operator.binder import Batch, Binder, Outcome
+from scheduler.operator.cache import Cache
+from scheduler.operator.reporter import Reporter
+from scheduler.telemetry.metrics import Metrics
+
+log = structlog.get_logger()
+_RESULTS = {Outcome.BOUND: "scheduled", Outcome.REFUSED: "error", Outcome.GONE: "error"}
+
+
+class Loop:
+    def __init__(self, api: Api, state: State, metrics: Metrics, may_write: Callable[[], bool]) -> None:
+        self._state, self._metrics, self._may_write = state, metrics, may_write
+        self._woken = asyncio.Event()
+        self._is_due = False
+        self._alarm: asyncio.TimerHandle | None = None
+        self.cache = Cache(state, self.wake)
+        self.binder = Binder(api, self.cache, may_write, self._on_outcome)
+        self.reporter = Reporter(api, self.cache, self.binder.idle, may_write)
+        self.cache.on_sighting = self.reporter.note_pod
+
+    def wake(self) -> None:
+        self._is_due = True
+        if not self.binder.is_full:
+            self._woken.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._woken.wait()
+            self._woken.clear()
+            if self.cache.is_current and self._may_write() and not self.binder.is_full:
+                self._is_due = False
+                self._apply(cycle(self._state, time.monotonic(), time.monotonic))
+                await asyncio.sleep(0)
+
+    def _apply(self, plan: Plan) -> None:
+        for start in plan.starts:
+            self.binder.submit(start)
+        for uid in plan.waits:
+            self.reporter.note_pod(uid)
+        self.reporter.note_queues()
+        self._metrics.record_plan(plan)
+        if self._alarm:
+            self._alarm.cancel()
+        if plan.wake_at is not None:
+            self._alarm = asyncio.get_running_loop().call_later(plan.wake_at - time.monotonic(), self.wake)
+
+    def _on_outcome(self, batch: Batch, pod: Pod, outcome: Outcome) -> None:
+        now, start = time.monotonic(), batch.start
+        self._metrics.record_bind(start, pod, _RESULTS[outcome], now)
+        if outcome is Outcome.BOUND:
+            self.reporter.note_bound(pod)
+            log.debug("pod bound", namespace=pod.namespace, pod=pod.name, node=pod.node, queue=pod.queue)
+            if start.gang and not batch.unbound:
+                self._metrics.record_gang(start, now)
+                log.info(
+                    "gang started",
+                    namespace=pod.namespace,
+                    gang=start.gang.name,
+                    members=len(start.pods),
+                    queue=pod.queue,
+                )
+        if self._is_due or outcome is not Outcome.BOUND:
+            self.wake()

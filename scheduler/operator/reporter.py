@@ -1,0 +1,122 @@
+"""The second lane of writes: pod conditions, Events and Queue status. It gives way to binds."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from scheduler.engine.summary import summarize
+from scheduler.kube import queues, writes
+from scheduler.kube.api import Api, ApiError
+from scheduler.kube.retry import is_transient, pauses
+from scheduler.kube.timestamps import timestamp_now
+from scheduler.model.pods import Pod
+from scheduler.model.waits import Wait
+from scheduler.operator.cache import Cache
+
+log = structlog.get_logger()
+Write = Callable[[], Awaitable[object]]
+
+CONCURRENCY = 16
+# Most gangs assemble within this time, and then their pods need no condition at all.
+CONDITION_DELAY = 0.5
+STATUS_EVERY = 1.0
+# With this many Events unwritten, they stop giving way, so that their memory is bounded.
+MOST_DEFERRED_EVENTS = 200_000
+
+
+class Reporter:
+    """Conditions and status are compared with the object at the moment of writing, so changes coalesce."""
+
+    def __init__(self, api: Api, cache: Cache, binds_idle: asyncio.Event, may_write: Callable[[], bool]) -> None:
+        self._api, self._cache, self._state = api, cache, cache.state
+        self._binds_idle, self._may_write = binds_idle, may_write
+        self._noted: set[str] = set()  # pods with a condition on its way
+        self._updates: deque[Write] = deque()
+        self._bound: deque[tuple[Pod, str]] = deque()
+        self._has_work = asyncio.Event()
+        self._queues_changed = asyncio.Event()
+        self._in_flight = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._updates or self._bound or self._in_flight)
+
+    def note_pod(self, uid: str) -> None:
+        """The pod's reason, or what the pod shows, may have changed."""
+        if uid not in self._noted and self._untold(uid):
+            self._noted.add(uid)
+            asyncio.get_running_loop().call_later(CONDITION_DELAY, self._enqueue, partial(self._write_condition, uid))
+
+    def note_bound(self, pod: Pod) -> None:
+        self._bound.append((pod, timestamp_now()))
+        self._has_work.set()
+
+    def note_queues(self) -> None:
+        self._queues_changed.set()
+
+    async def run(self) -> None:
+        # One worker never gives way, so that an endless stream of binds cannot hide why a pod waits.
+        await asyncio.gather(self._report_queues(), *(self._work(gives_way=n > 0) for n in range(CONCURRENCY)))
+
+    def _enqueue(self, write: Write) -> None:
+        self._updates.append(write)
+        self._has_work.set()
+
+    async def _work(self, *, gives_way: bool) -> None:
+        while True:
+            await self._has_work.wait()
+            if gives_way and not self._binds_idle.is_set() and len(self._bound) < MOST_DEFERRED_EVENTS:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._binds_idle.wait(), timeout=1)
+            elif self._updates:
+                await self._attempt(self._updates.popleft())
+            elif self._bound:
+                pod, when = self._bound.popleft()
+                await self._attempt(partial(writes.post_event, self._api, pod, writes.scheduled_event(pod, when)))
+            else:
+                self._has_work.clear()
+
+    async def _attempt(self, write: Write) -> None:
+        self._in_flight += 1
+        delays = pauses()
+        while self._may_write():
+            try:
+                await write()
+                break
+            except ApiError as error:
+                if not is_transient(error):
+                    # After a 404 or a 409 the object has changed, and its event will prompt another look.
+                    if error.status not in (404, 409):
+                        log.warning("write refused", error=str(error))
+                    break
+                await asyncio.sleep(max(next(delays), error.retry_after))
+        self._in_flight -= 1
+
+    def _untold(self, uid: str) -> Wait | None:
+        waiter, sighting = self._state.waiting.get(uid), self._cache.sightings.get(uid)
+        if not (waiter and waiter.wait and sighting):
+            return None
+        shown = sighting.condition
+        return None if shown and waiter.wait.is_told_by(shown.reason, shown.message) else waiter.wait
+
+    async def _write_condition(self, uid: str) -> None:
+        self._noted.discard(uid)
+        if wait := self._untold(uid):
+            pod, sighting = self._state.waiting[uid].pod, self._cache.sightings[uid]
+            sighting.condition = await writes.set_waiting(self._api, pod, wait, sighting.version, sighting.condition)
+            self._enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
+
+    async def _report_queues(self) -> None:
+        while True:
+            await self._queues_changed.wait()
+            self._queues_changed.clear()
+            if self._cache.queue_objects.names and not self._state.changes.queues:
+                for name, summary in summarize(self._state).items():
+                    body = self._cache.queue_objects.get(name)
+                    if body and (status := queues.encode_status(summary, body)) != body.get("status"):
+                        await self._attempt(partial(queues.write_status, self._api, name, status))
+                await asyncio.sleep(STATUS_EVERY)

@@ -1,0 +1,114 @@
+"""kopf's part: watching pending pods, nodes and queues, tuned to do nothing else."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import aiohttp
+import kopf
+import msgspec
+
+from scheduler.kube import queues
+from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api, Page
+from scheduler.kube.mirror import Mirror, identify
+from scheduler.kube.queues import Json
+from scheduler.operator.cache import Cache
+
+
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """Berth has no change handlers, and kopf would copy each object three times to feed them."""
+
+    def build(self, **_: Any) -> Any:
+        return None
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+class _EndlessBackoff:
+    """kopf ends the operator when its delays run out. An outage should be sat out instead."""
+
+    def __iter__(self) -> Iterator[float]:
+        return itertools.chain((0.2, 0.5, 1, 2, 4), itertools.repeat(8))
+
+
+async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyncio.Event) -> None:
+    """Run until `stop`. On its way out kopf cancels every task that began after it."""
+    registry = kopf.OperatorRegistry()
+    watched = {
+        ("", "v1", "pods"): (cache.pending, cache.on_pending_pod),
+        ("", "v1", "nodes"): (cache.nodes, cache.on_node),
+        (queues.GROUP, queues.VERSION, queues.PLURAL): (cache.queues, cache.on_queue),
+    }
+    for (group, version, plural), (mirror, handle) in watched.items():
+        kopf.on.event(group, version, plural, id=plural, registry=registry)(_handler(mirror, handle))
+    progress = _report_progress({plural: mirror for (_, _, plural), (mirror, _) in watched.items()})
+    logins = itertools.count()
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        if next(logins):  # after a 401, which would otherwise be retried at once, for ever
+            await asyncio.sleep(1)
+        return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(progress))
+
+    await kopf.operator(
+        registry=registry,
+        settings=_settings(),
+        clusterwide=True,
+        standalone=True,
+        stop_flag=stop,
+        ready_flag=started,
+    )
+
+
+def _handler(mirror: Mirror, handle: Callable[[Json, str | None], None]) -> Callable[..., Any]:
+    async def on_event(event: Json, **_: Any) -> None:  # any other return value would be patched into the object
+        try:
+            handle(event["object"], event["type"])
+        finally:
+            mirror.handled(event["object"]["metadata"]["uid"])
+
+    return on_event
+
+
+def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType:
+    """kopf says neither when a list is complete nor what a relist lacks, but its requests show both."""
+
+    async def middleware(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        mirror, query = mirrors.get(request.url.name), request.url.query
+        if mirror is None:
+            return await send(request)
+        mirror.set_watching(False)
+        if "watch" not in query and "continue" not in query:
+            mirror.begin_list()
+        response = await send(request)
+        if response.ok and "watch" in query:
+            mirror.set_watching(True)
+        elif response.ok:
+            page = msgspec.json.decode(await response.read(), type=Page)
+            mirror.expect(identify(page.items or []))
+            if not page.metadata.token:
+                mirror.end_list()
+        return response
+
+    return middleware
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.watching.field_selectors["", "v1", "pods"] = "spec.nodeName="
+    settings.watching.chunk_size = PAGE_SIZE
+    settings.watching.server_timeout = WATCH_SECONDS
+    settings.watching.client_timeout = WATCH_SECONDS + 10
+    settings.networking.connect_timeout = CONNECT_SECONDS
+    settings.networking.error_backoffs = _EndlessBackoff()
+    settings.queueing.idle_timeout = 0.05  # a worker per object lingers this long; with 0 nothing is delivered
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.persistence.finalizer = "berth.dev/unused"  # kopf strips its default one from others' objects
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    return settings

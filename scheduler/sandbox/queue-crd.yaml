@@ -1,0 +1,1 @@
+../../charts/berth/crds/queues.berth.dev.yaml

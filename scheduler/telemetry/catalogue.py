@@ -1,0 +1,105 @@
+"""Every metric that Berth exports. No label value comes from a pod, a job or free text."""
+
+from typing import Literal, NamedTuple
+
+PREFIX = "scheduler_"
+
+
+def _decades(first: int, last: int, steps: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(float(f"{step}e{power}") for power in range(first, last + 1) for step in steps)
+
+
+WORK = (*_decades(-6, 0, (1, 2, 3, 5)), 10, 20, 30, 60)
+WAITS = (
+    *_decades(-3, 0, (1, 2.5, 5)),
+    10,
+    30,
+    60,
+    150,
+    300,
+    600,
+    1800,
+    3600,
+    3 * 3600,
+    8 * 3600,
+    86400,
+    7 * 86400,
+)
+COUNTS = (0, *_decades(0, 7, (1, 3)))
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    labels: tuple[str, ...]
+    help: str
+    buckets: tuple[float, ...] = ()
+
+
+CATALOGUE: list[Metric] = []
+
+
+def _define(name: str, kind: Literal["counter", "gauge"] | tuple[float, ...], labels: str, text: str) -> Metric:
+    """A tuple of buckets defines a histogram."""
+    name, names = PREFIX + name, tuple(labels.split())
+    CATALOGUE.append(
+        Metric(name, "histogram", names, text, kind) if isinstance(kind, tuple) else Metric(name, kind, names, text)
+    )
+    return CATALOGUE[-1]
+
+
+ATTEMPTS = _define(
+    "schedule_attempts_total",
+    "counter",
+    "profile result",
+    "Tries to schedule one pod. A gang's try counts once for each member.",
+)
+E2E = _define(
+    "e2e_scheduling_duration_seconds",
+    WORK,
+    "profile result",
+    "One attempt from start to end: its deciding time plus, if the pod was placed, its binding time. "
+    "Includes failed attempts; excludes time spent waiting to be tried.",
+)
+ALGORITHM = _define(
+    "scheduling_algorithm_duration_seconds",
+    WORK,
+    "profile",
+    "The deciding part of one attempt, failed or not: ordering, quota, placement and diagnosis. "
+    "A gang's time is divided among its members.",
+)
+BINDING = _define(
+    "binding_duration_seconds",
+    WORK,
+    "profile",
+    "From the decision to the API server's final answer, including the wait behind other binds and any retries.",
+)
+POD_LATENCY = _define(
+    "pod_scheduling_duration_seconds", WAITS, "profile queue", "From a pod's creation until it is bound."
+)
+GANG_LATENCY = _define(
+    "gang_scheduling_duration_seconds",
+    WAITS,
+    "profile queue",
+    "From the creation of a gang's first member until its minimum is bound.",
+)
+CYCLE = _define("cycle_duration_seconds", WORK, "", "One cycle, from taking in changes to the finished plan. No I/O.")
+APPLICATIONS_TRIED = _define(
+    "cycle_applications_tried",
+    COUNTS,
+    "profile action",
+    "Gangs and lone pods tried by one action in one cycle.",
+)
+NODES_TRIED = _define(
+    "cycle_nodes_tried",
+    COUNTS,
+    "profile action",
+    "Candidate nodes whose free room was compared with a request, summed over one action's placement steps "
+    "in one cycle.",
+)
+API_REQUESTS = _define(
+    "api_requests_total",
+    "counter",
+    "verb code",
+    "Requests to the API server. Code 0 means that no answer came.",
+)

@@ -1,0 +1,76 @@
+"""Records the catalogue's metrics from plans and from the outcomes of binds."""
+
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+
+from scheduler.engine.plan import Plan, Start
+from scheduler.engine.state import State
+from scheduler.model.pods import Pod
+from scheduler.telemetry import catalogue
+from scheduler.telemetry.catalogue import CATALOGUE
+
+RESULTS = ("scheduled", "unschedulable", "error")
+
+
+class Metrics:
+    def __init__(self, state: State) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._counters = {
+            each.name: Counter(each.name, each.help, each.labels, registry=registry)
+            for each in CATALOGUE
+            if each.kind == "counter"
+        }
+        self._histograms = {
+            each.name: Histogram(each.name, each.help, each.labels, registry=registry, buckets=each.buckets)
+            for each in CATALOGUE
+            if each.kind == "histogram"
+        }
+        # Finding a series by its labels costs more than recording in it.
+        self._counter = cache(self._find_counter)
+        self._histogram = cache(self._find_histogram)
+        for profile in state.profiles:  # rate() needs to have seen the zero
+            for result in RESULTS:
+                self._counter(catalogue.ATTEMPTS.name, profile, result)
+                self._histogram(catalogue.E2E.name, profile, result)
+            for metric in (catalogue.ALGORITHM, catalogue.BINDING):
+                self._histogram(metric.name, profile)
+
+    def record_plan(self, plan: Plan) -> None:
+        self._observe(catalogue.CYCLE, plan.seconds)
+        for labels, applications in plan.applications_tried.items():
+            self._observe(catalogue.APPLICATIONS_TRIED, applications, *labels)
+            self._observe(catalogue.NODES_TRIED, plan.nodes_tried[labels], *labels)
+        for profile, pods, seconds in plan.failures:
+            for _ in range(pods):
+                self._record_attempt(profile, "unschedulable", seconds / pods, 0)
+
+    def record_bind(self, start: Start, pod: Pod, result: str, now: float) -> None:
+        binding = now - start.decided_at
+        self._record_attempt(pod.profile, result, start.seconds / len(start.pods), binding)
+        self._observe(catalogue.BINDING, binding, pod.profile)
+        if result == "scheduled":
+            self._observe(catalogue.POD_LATENCY, now - pod.arrived, pod.profile, pod.queue)
+
+    def record_gang(self, start: Start, now: float) -> None:
+        first = min(start.pods, key=lambda pod: pod.arrived)
+        self._observe(catalogue.GANG_LATENCY, now - first.arrived, first.profile, first.queue)
+
+    def record_request(self, verb: str, status: int) -> None:
+        self._counter(catalogue.API_REQUESTS.name, verb, str(status)).inc()
+
+    def _record_attempt(self, profile: str, result: str, deciding: float, binding: float) -> None:
+        self._counter(catalogue.ATTEMPTS.name, profile, result).inc()
+        self._observe(catalogue.ALGORITHM, deciding, profile)
+        self._observe(catalogue.E2E, deciding + binding, profile, result)
+
+    def _observe(self, metric: catalogue.Metric, value: float, *labels: str) -> None:
+        self._histogram(metric.name, *labels).observe(value)
+
+    def _find_counter(self, name: str, *labels: str) -> Counter:
+        return self._counters[name].labels(*labels)
+
+    def _find_histogram(self, name: str, *labels: str) -> Histogram:
+        return self._histograms[name].labels(*labels) if labels else self._histograms[name]
