@@ -7,7 +7,7 @@ import numpy as np
 
 from scheduler.engine.backlog import Application, Shape, Waiter
 from scheduler.engine.eligibility import eligible_nodes
-from scheduler.engine.nodes import Mask
+from scheduler.engine.nodes import Mask, Rows, Scores
 from scheduler.engine.plugins import packing, resources
 from scheduler.engine.quota import dominant_share
 from scheduler.engine.run import Run
@@ -53,13 +53,12 @@ def _place_like(run: Run, transaction: Transaction, shape: Shape, members: list[
 def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]:
     """Nodes, and how many pods each takes, as if the pods had chosen the cheapest node one after another."""
     nodes = run.state.nodes
-    rows = np.flatnonzero(_fitting(run, shape))
+    (rows,) = _fitting(run, shape).nonzero()
     if not len(rows):
         return
     placement = run.state.profiles[shape.profile].placement
     cost, step = run.plugin(packing.NAME, packing.costs, nodes, shape.requests, placement)
-    if len(rows) > wanted:  # no more nodes than pods can be chosen
-        rows = rows[np.argpartition(cost[rows], wanted - 1)[:wanted]]
+    rows = rows[_lowest(cost[rows], wanted)]  # no more nodes than pods can be chosen
     slots = resources.slots_by_resource(nodes, shape.requests, rows).min(axis=0)
     choices = list(zip(cost[rows].tolist(), rows.tolist(), step[rows].tolist(), slots.tolist(), strict=True))
     heapq.heapify(choices)
@@ -70,3 +69,9 @@ def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]
         wanted -= count
         if row_slots > count:
             heapq.heappush(choices, (row_cost + row_step, row, row_step, row_slots - count))
+
+
+def _lowest(costs: Scores, count: int) -> Rows:
+    if count == 1:
+        return np.array([costs.argmin()])
+    return costs.argpartition(min(count, len(costs)) - 1)[:count]

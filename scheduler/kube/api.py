@@ -140,7 +140,7 @@ class Api:
 
     async def _sign(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if authorization := self.credentials.authorization():
-            request.headers["Authorization"] = authorization.strip()
+            request.headers["Authorization"] = authorization
         request.server_hostname = self.credentials.tls_server_name
         status = NO_ANSWER
         try:

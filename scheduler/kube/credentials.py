@@ -2,8 +2,10 @@
 
 import os
 import ssl
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from kubernetes.client.configuration import Configuration
@@ -44,13 +46,19 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
     except Exception as error:  # the loader lets any error of a malformed file through
         source = "the pod's service account" if in_pod else f"the kubeconfig {files}"
         raise BerthError(f"cannot use {source}: {_without_secrets(error)}") from None
+
+    @lru_cache(maxsize=1)  # the client's refresh hook costs a tenth of a bind, so it runs once a second
+    def authorization(second: int) -> str | None:
+        token: str | None = settings.get_api_key_with_prefix("BearerToken")
+        return token and token.strip()
+
     return Credentials(
         settings.host,
         namespace,
         tls,
         settings.tls_server_name,
         settings.proxy,
-        lambda: settings.get_api_key_with_prefix("BearerToken"),
+        lambda: authorization(int(time.monotonic())),
     )
 
 
