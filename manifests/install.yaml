@@ -1,0 +1,299 @@
+# Rendered from charts/berth by `make manifests`.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-system
+---
+# Source: berth/crds/queues.berth.dev.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queues.berth.dev
+spec:
+  group: berth.dev
+  scope: Cluster
+  names:
+    kind: Queue
+    listKind: QueueList
+    plural: queues
+    singular: queue
+    shortNames: [bq]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Parent, type: string, jsonPath: .spec.parent}
+        - {name: Weight, type: number, jsonPath: .spec.weight}
+        - {name: Share, type: string, jsonPath: .status.share}
+        - {name: Running, type: string, jsonPath: .status.allocated.pods}
+        - {name: Pending, type: string, jsonPath: .status.pending.pods}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Allocated, type: string, priority: 1, jsonPath: .status.allocated}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          description: A share of the cluster. Pods run in queues that have no children.
+          type: object
+          properties:
+            metadata:
+              type: object
+              properties:
+                name: {type: string, maxLength: 63}  # pods name their queue in a label value
+            spec:
+              type: object
+              default: {}
+              properties:
+                parent:
+                  description: The queue above this one.
+                  type: string
+                  maxLength: 63
+                weight:
+                  description: This queue's share of spare capacity, relative to its siblings.
+                  type: number
+                  default: 1
+                  minimum: 0.001
+                  maximum: 1000000
+                guaranteed:
+                  description: Work within these amounts goes ahead of other queues' work. Idle capacity is lent.
+                  type: object
+                  maxProperties: 64
+                  additionalProperties:
+                    x-kubernetes-int-or-string: true
+                    anyOf: [{type: integer}, {type: string}]
+                    minimum: 0
+                    maxLength: 40
+                    pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$'
+                limit:
+                  description: The most that pods in this queue and those below it may request in all.
+                  type: object
+                  maxProperties: 64
+                  additionalProperties:
+                    x-kubernetes-int-or-string: true
+                    anyOf: [{type: integer}, {type: string}]
+                    minimum: 0
+                    maxLength: 40
+                    pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$'
+                namespaces:
+                  description: >-
+                    Who may submit; "*" is everyone. Unset, it is the parent's list, and with none above,
+                    only the namespace of this queue's name.
+                  type: array
+                  maxItems: 10000
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: '^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$'
+                minRuntime:
+                  description: How long pods run before they may be preempted, such as 10m.
+                  type: string
+                  maxLength: 40
+                  pattern: '^(0|([0-9]+(\.[0-9]+)?(h|m|s|ms))+)$'
+            status:
+              type: object
+              properties:
+                allocated:
+                  description: What bound pods in this queue and those below it request.
+                  type: object
+                  additionalProperties: {type: string}
+                pending:
+                  description: What waiting pods in this queue and those below it request.
+                  type: object
+                  additionalProperties: {type: string}
+                share:
+                  description: The largest part of any one resource of the uncordoned nodes that is allocated here.
+                  type: string
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, lastTransitionTime]
+                    properties:
+                      type: {type: string}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: berth/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    {}
+
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [berth.dev], resources: [queues], verbs: [list, watch]}
+  - {apiGroups: [berth.dev], resources: [queues/status], verbs: [patch]}
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [get, update]}
+---
+# Source: berth/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
+
+---
+# Source: berth/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-metrics
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  publishNotReadyAddresses: true  # metrics matter most when Berth is not ready
+  selector:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+
+---
+# Source: berth/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate  # a replica is ready only once it leads, so a rolling update would wait for ever
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/instance: "berth"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: berth
+        app.kubernetes.io/instance: "berth"
+        app.kubernetes.io/version: "0.1.0"
+      annotations:
+        checksum/config: "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
+    spec:
+      serviceAccountName: berth
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: berth
+          image: "berth:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --config=/etc/berth/config.yaml
+            - --listen=$(POD_IP):8080
+            - --log-level=info
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/berth, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: berth}

@@ -1,0 +1,32 @@
+"""The real Helm. Run as a module, it prints manifests/install.yaml."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from scheduler.sandbox.programs import fetch
+
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "charts" / "berth"
+NAMESPACE = "berth-system"
+
+
+def helm(*arguments, kubeconfig=os.devnull):
+    with tempfile.TemporaryDirectory() as home:
+        environment = {"HOME": home, "KUBECONFIG": str(kubeconfig)}
+        command = [fetch("kubernetes-helm") / "helm", *arguments]
+        return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def render(*arguments):
+    return helm("template", "berth", CHART, "--namespace", NAMESPACE, "--include-crds", *arguments)
+
+
+def install_manifest():
+    header = "# Rendered from charts/berth by `make manifests`.\n"
+    return f"{header}apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {NAMESPACE}\n{render()}"
+
+
+if __name__ == "__main__":
+    print(install_manifest(), end="")

@@ -1,0 +1,157 @@
+"""Berth on a real control plane, running as the chart's ServiceAccount."""
+
+import time
+from contextlib import suppress
+
+from scheduler.kube.api import ApiError, path_of
+from scheduler.kube.queues import queue_path
+from scheduler.sandbox import manifests
+from scheduler.sandbox.schedulers import start_berth
+from tests.support import invariants
+from tests.support.helm import NAMESPACE
+from tests.support.objects import flatten
+from tests.support.steps import Expect, Seen
+
+
+def eventually(check, seconds=30):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return check()
+        except (AssertionError, KeyError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def sample(scheduler, name, **labels):
+    """The sum of a metric's series that have these labels."""
+    return sum(
+        each.value for each in scheduler.samples() if each.name == name and labels.items() <= each.labels.items()
+    )
+
+
+class LiveWorld:
+    eventually = staticmethod(eventually)
+
+    def __init__(self, sandbox):
+        self.sandbox, self.client = sandbox, sandbox.client
+        self.token = sandbox.kubectl("create", "token", "berth", "--namespace", NAMESPACE).strip()
+        self.kubeconfig = sandbox.write_kubeconfig("berth", self.token, namespace=NAMESPACE)
+        self.berth = None
+        self.is_plain = False
+        self._namespaces = {"default"}
+
+    def start(self, *arguments, kubeconfig=None, wait=True):
+        self.stop()
+        self.berth = start_berth(self.sandbox, *arguments, kubeconfig=kubeconfig or self.kubeconfig)
+        self.is_plain = not (arguments or kubeconfig)
+        if wait:
+            self.berth.wait_ready()
+
+    def stop(self):
+        berth, self.berth, self.is_plain = self.berth, None, False
+        if berth:
+            assert berth.process.stop() == 0, berth.process.log.read_text()
+            assert "Traceback" not in berth.process.log.read_text()
+
+    def reset(self):
+        """Empty the cluster. Berth stays up from test to test, so whatever it fails to forget will show."""
+        for namespace in self._namespaces:
+            self.client.send("DELETE", path_of("jobs", namespace=namespace, api="batch/v1"), _AT_ONCE)
+
+        def remove_pods():
+            for namespace in {pod["metadata"]["namespace"] for pod in self.list("Pod")}:
+                self.client.send("DELETE", path_of("pods", namespace=namespace), _AT_ONCE)
+            assert not self.list("Pod")
+
+        eventually(remove_pods)
+        for path in (path_of("nodes"), queue_path()):
+            self.client.send("DELETE", path)
+        if not self.is_plain:
+            self.start()
+
+    def create(self, *objects):
+        for manifest in flatten(objects):
+            self.ensure_namespace(manifest["metadata"].get("namespace", "default"))
+            if name := manifest.get("spec", {}).get("priorityClassName"):
+                priority_class = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+                with suppress(ApiError):
+                    self.client.create(
+                        priority_class | {"metadata": {"name": name}, "value": manifest["spec"]["priority"]}
+                    )
+            eventually(lambda manifest=manifest: self._create(manifest))
+            if manifest["kind"] in ("Node", "Queue"):
+                time.sleep(0.03)  # streams have no order among them; scenarios that depend on one use Restart
+
+    def _create(self, manifest):
+        try:
+            self.client.create(manifest)
+        except ApiError as error:
+            assert "no PriorityClass" not in str(error)  # admission has yet to hear of it
+            raise
+
+    def ensure_namespace(self, name):
+        if name not in self._namespaces:
+            self.client.create(manifests.namespace(name))
+            self._namespaces.add(name)
+
+    def patch(self, kind, name, patch):
+        self.client.send("PATCH", self.path(kind, name) + "/status" * ("status" in patch), patch)
+
+    def delete(self, kind, name, grace=0):
+        self.client.send("DELETE", self.path(kind, name), {"gracePeriodSeconds": grace})
+
+    def path(self, kind, name):
+        if kind == "Pod":
+            (pod,) = self.client.get(path_of("pods"), {"fieldSelector": f"metadata.name={name}"})["items"]
+            return path_of("pods", name, namespace=pod["metadata"]["namespace"])
+        return queue_path(name) if kind == "Queue" else path_of("nodes", name)
+
+    def get(self, kind, name):
+        return self.client.get(self.path(kind, name))
+
+    def list(self, kind):
+        return self.client.get(queue_path() if kind == "Queue" else path_of(f"{kind.lower()}s"))["items"]
+
+    def events(self, pod_name):
+        selector = f"involvedObject.uid={self.get('Pod', pod_name)['metadata']['uid']}"
+        return self.client.get(path_of("events"), {"fieldSelector": selector})["items"]
+
+    def pods(self):
+        return {pod["metadata"]["name"]: _seen(pod) for pod in self.list("Pod")}
+
+    def expect(self, outcomes):
+        Expect(outcomes).run(self)
+
+    def check_at_rest(self):
+        self.berth.process.check_alive()
+        nodes, pods = self.list("Node"), self.list("Pod")
+        known = {node["metadata"]["name"] for node in nodes}
+        ours = [
+            p for p in pods if invariants.admitted_by(p) and invariants.takes_room(p) and p["spec"]["nodeName"] in known
+        ]
+        invariants.check_no_overcommit(nodes, pods, ours)
+        invariants.check_limits(self.list("Queue"), pods, ours)
+
+    def writes(self):
+        """How many writes Berth has made, but for the Lease's."""
+        return sum(
+            sample(self.berth, "scheduler_api_requests_total", verb=verb) for verb in ("POST", "PATCH", "DELETE")
+        )
+
+    def wait_until_quiet(self, seconds=1.5):
+        def check():
+            before = self.writes()
+            time.sleep(seconds)
+            assert self.writes() == before
+
+        eventually(check, 60)
+
+
+_AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+
+
+def _seen(pod):
+    conditions = [each for each in pod["status"].get("conditions", []) if each["type"] == "PodScheduled"] or [{}]
+    return Seen(pod["spec"].get("nodeName", ""), conditions[0].get("reason", ""), conditions[0].get("message", ""))

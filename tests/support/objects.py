@@ -1,0 +1,69 @@
+"""Manifests in a few words. Both the engine's tests and the live ones are written in these."""
+
+from scheduler.model import names
+from scheduler.sandbox import manifests
+from scheduler.sandbox.manifests import GPU
+
+queue = manifests.queue
+
+
+def node(name, gpus=0, *, cpu=64, memory="256Gi", offers=None, labels=None, **spec):
+    return manifests.node(name, {"cpu": cpu, "memory": memory, GPU: gpus, **(offers or {})}, labels, **spec)
+
+
+def pod(name, gpus=0, *, cpu=0, asks=None, namespace="default", labels=None, annotations=None, **options):
+    """Options other than these five go into the spec: queue, gang, minimum, role and role_minimum."""
+    label_keys = {"queue": names.QUEUE, "gang": names.GANG, "role": names.ROLE}
+    annotation_keys = {"minimum": names.MIN_MEMBERS, "role_minimum": names.ROLE_MIN_MEMBERS}
+
+    def take(keys):
+        return {key: str(options.pop(option)) for option, key in keys.items() if option in options}
+
+    metadata = {
+        "name": name,
+        "namespace": namespace,
+        "labels": take(label_keys) | (labels or {}),
+        "annotations": take(annotation_keys) | (annotations or {}),
+    }
+    if priority := options.pop("priority", 0):
+        options |= {"priority": priority, "priorityClassName": f"priority-{priority}"}
+    requests = {resource: amount for resource, amount in {"cpu": cpu, GPU: gpus, **(asks or {})}.items() if amount}
+    return manifests.pod(metadata, manifests.pod_spec(requests, **options))
+
+
+def pods(prefix, count, gpus=0, **options):
+    return [pod(f"{prefix}-{index}", gpus, **options) for index in range(count)]
+
+
+def gang(name, size, gpus=0, **options):
+    return pods(name, size, gpus, **{"gang": name, "minimum": size} | options)
+
+
+def foreign(name, node_name, gpus=0, **options):
+    """A pod that another scheduler has bound."""
+    return pod(name, gpus, schedulerName="default-scheduler", nodeName=node_name, **options)
+
+
+def container(name, cpu, **fields):
+    return {"name": name, "image": "busybox", "resources": {"requests": {"cpu": str(cpu)}}, **fields}
+
+
+def node_affinity(*terms):
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": list(terms)}}}
+
+
+def expression(key, operator, *values):
+    return {"key": key, "operator": operator, "values": list(values)}
+
+
+def anti_affinity(labels, key="kubernetes.io/hostname", **fields):
+    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": key, **fields}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def taint(key, effect="NoSchedule", value=""):
+    return {"key": key, "effect": effect, "value": value}
+
+
+def flatten(items):
+    return [each for item in items for each in (flatten(item) if isinstance(item, list | tuple) else [item])]
