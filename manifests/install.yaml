@@ -55,7 +55,8 @@ spec:
                   description: This queue's share of spare capacity, relative to its siblings.
                   type: number
                   default: 1
-                  minimum: 0.001
+                  minimum: 0
+                  exclusiveMinimum: true
                   maximum: 1000000
                 guaranteed:
                   description: Work within these amounts goes ahead of other queues' work. Idle capacity is lent.

@@ -60,7 +60,9 @@ def _mark_affected(run: Run) -> None:
     """Mark the pods whose admission depends on something else that changed."""
     state, changes = run.state, run.state.changes
     if changes.queues:
+        before = state.queues.queues
         state.queues.rebuild()
+        run.plan.removed_queues = before.keys() - state.queues.queues.keys()
         for waiter in state.waiting.values():  # no line may outlive the tree that it was judged by
             state.backlog.withdraw(waiter.application)
         changes.pods.update(dict.fromkeys(state.waiting))

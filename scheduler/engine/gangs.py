@@ -35,6 +35,10 @@ class Gang:
     def is_running(self) -> bool:
         return any(phase is Phase.RUNNING for phase, _ in self.census)
 
+    @property
+    def is_short(self) -> bool:
+        return self.is_running and self.lacking().members > 0
+
     def minimum(self) -> Need:
         roles: dict[str, int] = {}
         members = 0

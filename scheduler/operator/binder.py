@@ -53,8 +53,12 @@ class Binder:
         self._unanswered: set[str] = set()
 
     @property
+    def backlog(self) -> int:
+        return len(self._unanswered)
+
+    @property
     def is_full(self) -> bool:
-        return len(self._unanswered) >= HIGH_WATER
+        return self.backlog >= HIGH_WATER
 
     def submit(self, start: Start) -> None:
         batch = Batch(start, len(start.pods))

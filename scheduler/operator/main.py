@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import time
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
 
@@ -19,6 +20,7 @@ from scheduler.model.errors import BerthError
 from scheduler.operator.loop import Loop
 from scheduler.operator.server import serve
 from scheduler.operator.watches import run_watches
+from scheduler.telemetry.gauges import Gauges, Health
 from scheduler.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
@@ -44,6 +46,7 @@ class Operator:
         self._stopping = asyncio.Event()
         self._stop_watches = asyncio.Event()
         self._profiles = list(state.profiles)
+        metrics.registry.register(Gauges(state, self._health))
 
     async def run(self, listen: str) -> None:
         self._catch_signals()
@@ -82,7 +85,7 @@ class Operator:
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
                 await loop.binder.idle.wait()
-                while not loop.reporter.is_idle:
+                while loop.reporter.backlog:
                     await asyncio.sleep(0.05)
 
     def _spawn(self, work: Coroutine[None, None, object], name: str | None = None) -> asyncio.Task[object]:
@@ -113,6 +116,16 @@ class Operator:
 
     def _is_leader(self) -> bool:
         return self._lease is None or self._lease.is_held
+
+    def _health(self) -> Health:
+        loop, now = self._loop, time.monotonic()
+        mirrors = loop.cache.mirrors if self._is_leader() else ()
+        return Health(
+            is_leader=self._is_leader(),
+            has_state=bool(mirrors) and all(mirror.lists for mirror in mirrors),
+            staleness={mirror.name: now - mirror.heard_at for mirror in mirrors},
+            writes_waiting={"bind": loop.binder.backlog, "report": loop.reporter.backlog},
+        )
 
     def _why_not_ready(self) -> str:
         if not self._is_leader():

@@ -42,8 +42,8 @@ class Reporter:
         self._in_flight = 0
 
     @property
-    def is_idle(self) -> bool:
-        return not (self._updates or self._bound or self._in_flight)
+    def backlog(self) -> int:
+        return len(self._updates) + len(self._bound) + self._in_flight
 
     def note_pod(self, uid: str) -> None:
         """The pod's reason, or what the pod shows, may have changed."""

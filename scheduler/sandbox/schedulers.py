@@ -35,10 +35,9 @@ class Scheduler:
     def wait_ready(self) -> None:
         self.process.wait_until(self.is_ready)
 
-    def samples(self) -> list[Sample]:
-        return [
-            sample for family in text_string_to_metric_families(self.fetch("/metrics")) for sample in family.samples
-        ]
+    def samples(self, prefix: str = "") -> list[Sample]:
+        text = "\n".join(line for line in self.fetch("/metrics").splitlines() if line.startswith(prefix))
+        return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
 
 def start_berth(sandbox: Sandbox, *arguments: str | Path, kubeconfig: Path | None = None) -> Scheduler:

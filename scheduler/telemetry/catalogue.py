@@ -97,6 +97,60 @@ NODES_TRIED = _define(
     "Candidate nodes whose free room was compared with a request, summed over one action's placement steps "
     "in one cycle.",
 )
+ACTION = _define("action_duration_seconds", WORK, "action", "One action within one cycle, plugins included.")
+PLUGIN = _define(
+    "plugin_execution_duration_seconds",
+    WORK,
+    "plugin",
+    "One call of one rule or score, for all nodes at once. An answer taken from the cache is not a call.",
+)
+
+WAITING_PODS = _define(
+    "waiting_pods",
+    "gauge",
+    "queue reason",
+    "Pending pods by the reason that they were given. Pods that no queue takes have an empty queue. "
+    "Gated pods are left out.",
+)
+WAITING_GANGS = _define("waiting_gangs", "gauge", "queue reason", "Gangs with a member that waits for this reason.")
+SHORT_GANGS = _define(
+    "short_gangs", "gauge", "", "Gangs with running members, but fewer than their minimum, Succeeded ones counted."
+)
+OLDEST_WAITING = _define(
+    "oldest_waiting_seconds", "gauge", "queue", "The age of the queue's oldest pending pod that is not gated, or 0."
+)
+SHARE = _define(
+    "queue_share",
+    "gauge",
+    "queue",
+    "The largest part of any one resource of the uncordoned nodes that the queue and those below it hold.",
+)
+_AMOUNT = "In base units, for resources that a node offers."
+ALLOCATED = _define(
+    "queue_allocated", "gauge", "queue resource", f"Requests of bound pods in the queue and below it. {_AMOUNT}"
+)
+PENDING = _define(
+    "queue_pending", "gauge", "queue resource", f"Requests of ungated pending pods in the queue and below it. {_AMOUNT}"
+)
+GUARANTEED = _define(
+    "queue_guaranteed", "gauge", "queue resource", f"The queue's guarantee, raised to its children's sum. {_AMOUNT}"
+)
+LIMIT = _define("queue_limit", "gauge", "queue resource", f"The queue's limit, where it sets one. {_AMOUNT}")
+
+LEADER = _define("leader", "gauge", "", "1 while this process may schedule, and otherwise 0.")
+BUILD_INFO = _define("build_info", "gauge", "version", "Always 1.")
+WATCH_STALENESS = _define(
+    "watch_staleness_seconds",
+    "gauge",
+    "stream",
+    "Time since the stream last delivered an event or reconnected. A healthy one does either within 60 s.",
+)
+KNOWN_OBJECTS = _define(
+    "known_objects", "gauge", "stream", "Objects held in memory from each stream: what Berth's size follows."
+)
+WRITES_WAITING = _define(
+    "writes_waiting", "gauge", "lane", "Writes decided but not yet answered: bindings, and Events and conditions."
+)
 API_REQUESTS = _define(
     "api_requests_total",
     "counter",

@@ -1,6 +1,7 @@
 """Records the catalogue's metrics from plans and from the outcomes of binds."""
 
 from functools import cache
+from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 
@@ -16,6 +17,7 @@ RESULTS = ("scheduled", "unschedulable", "error")
 class Metrics:
     def __init__(self, state: State) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._state = state
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._counters = {
@@ -39,10 +41,16 @@ class Metrics:
                 self._histogram(metric.name, profile)
 
     def record_plan(self, plan: Plan) -> None:
+        if plan.removed_queues:
+            self._forget_queues(plan.removed_queues)
         self._observe(catalogue.CYCLE, plan.seconds)
         for labels, applications in plan.applications_tried.items():
             self._observe(catalogue.APPLICATIONS_TRIED, applications, *labels)
             self._observe(catalogue.NODES_TRIED, plan.nodes_tried[labels], *labels)
+        for action, seconds in plan.action_seconds.items():
+            self._observe(catalogue.ACTION, seconds, action)
+        for plugin, seconds in plan.plugin_seconds:
+            self._observe(catalogue.PLUGIN, seconds, plugin)
         for profile, pods, seconds in plan.failures:
             for _ in range(pods):
                 self._record_attempt(profile, "unschedulable", seconds / pods, 0)
@@ -51,15 +59,22 @@ class Metrics:
         binding = now - start.decided_at
         self._record_attempt(pod.profile, result, start.seconds / len(start.pods), binding)
         self._observe(catalogue.BINDING, binding, pod.profile)
-        if result == "scheduled":
+        if result == "scheduled" and pod.queue in self._state.queues.queues:
             self._observe(catalogue.POD_LATENCY, now - pod.arrived, pod.profile, pod.queue)
 
     def record_gang(self, start: Start, now: float) -> None:
         first = min(start.pods, key=lambda pod: pod.arrived)
-        self._observe(catalogue.GANG_LATENCY, now - first.arrived, first.profile, first.queue)
+        if first.queue in self._state.queues.queues:
+            self._observe(catalogue.GANG_LATENCY, now - first.arrived, first.profile, first.queue)
 
     def record_request(self, verb: str, status: int) -> None:
         self._counter(catalogue.API_REQUESTS.name, verb, str(status)).inc()
+
+    def _forget_queues(self, queues: set[str]) -> None:
+        self._histogram.cache_clear()
+        for metric in (catalogue.POD_LATENCY, catalogue.GANG_LATENCY):
+            for labels in product(self._state.profiles, queues):
+                self._histograms[metric.name].remove(*labels)
 
     def _record_attempt(self, profile: str, result: str, deciding: float, binding: float) -> None:
         self._counter(catalogue.ATTEMPTS.name, profile, result).inc()

@@ -81,8 +81,11 @@ class EngineWorld:
         remove[kind](uid if kind == "Pod" else name)
         return self.settle()
 
+    def decide(self):
+        return cycle(self.state, self.now, time.perf_counter, self.budget)
+
     def cycle(self):
-        plan = cycle(self.state, self.now, time.perf_counter, self.budget)
+        plan = self.decide()
         self.plans.append(plan)
         self.told |= plan.waits
         started = [self._bind(pod) for start in plan.starts for pod in start.pods]

@@ -27,7 +27,7 @@ def eventually(check, seconds=30):
 def sample(scheduler, name, **labels):
     """The sum of a metric's series that have these labels."""
     return sum(
-        each.value for each in scheduler.samples() if each.name == name and labels.items() <= each.labels.items()
+        each.value for each in scheduler.samples(name) if each.name == name and labels.items() <= each.labels.items()
     )
 
 
@@ -41,6 +41,7 @@ class LiveWorld:
         self.berth = None
         self.is_plain = False
         self._namespaces = {"default"}
+        self._stream = None
 
     def start(self, *arguments, kubeconfig=None, wait=True):
         self.stop()
@@ -70,6 +71,7 @@ class LiveWorld:
             self.client.send("DELETE", path)
         if not self.is_plain:
             self.start()
+        self._stream = None
 
     def create(self, *objects):
         for manifest in flatten(objects):
@@ -80,9 +82,26 @@ class LiveWorld:
                     self.client.create(
                         priority_class | {"metadata": {"name": name}, "value": manifest["spec"]["priority"]}
                     )
+            self._use_stream("bound" if manifest.get("spec", {}).get("nodeName") else manifest["kind"])
             eventually(lambda manifest=manifest: self._create(manifest))
-            if manifest["kind"] in ("Node", "Queue"):
-                time.sleep(0.03)  # streams have no order among them; scenarios that depend on one use Restart
+
+    def _use_stream(self, stream):
+        """Watch streams have no order among them, so let Berth catch up before writing to another."""
+        previous, self._stream = self._stream, stream
+        if self.is_plain and stream != previous:
+            eventually(self._check_caught_up)
+
+    def _check_caught_up(self):
+        known = {each.labels["stream"]: each.value for each in self.berth.samples("scheduler_known_objects")}
+        pods = self.list("Pod")
+        ours = [pod for pod in pods if pod["spec"]["schedulerName"] == "berth"]
+        assert known == {
+            "nodes": len(self.list("Node")),
+            "queues": len(self.list("Queue")),
+            "pending_pods": sum("nodeName" not in pod["spec"] for pod in ours),
+            "bound_pods": sum(bool(invariants.takes_room(pod)) for pod in pods)
+            + sum(pod["status"]["phase"] == "Succeeded" for pod in ours),
+        }
 
     def _create(self, manifest):
         try:
@@ -97,9 +116,11 @@ class LiveWorld:
             self._namespaces.add(name)
 
     def patch(self, kind, name, patch):
+        self._use_stream(f"patched {kind}")
         self.client.send("PATCH", self.path(kind, name) + "/status" * ("status" in patch), patch)
 
     def delete(self, kind, name, grace=0):
+        self._use_stream(f"deleted {kind}")
         self.client.send("DELETE", self.path(kind, name), {"gracePeriodSeconds": grace})
 
     def path(self, kind, name):

@@ -37,14 +37,14 @@ def never(request):
 
 
 class Proxy:
-    """Tests set the three predicates while it runs."""
+    """Tests set the two predicates while it runs."""
 
     def __init__(self, sandbox):
         self.hold = never  # answers and watch events wait while this is true
         self.lose_reply = never  # the server acts, but the connection drops
-        self.expire = never  # a watch resumes from a version that the server no longer has
         self._sandbox = sandbox
-        self._watches = set()
+        self._watches = {}
+        self._expired = set()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self._serving = sandbox.client.spawn(self._serve())
@@ -52,10 +52,14 @@ class Proxy:
     def close(self):
         self._serving.cancel()
 
-    def cut_watches(self):
+    def expire_watches(self):
+        """Cut every watch, dropping what was held back. Each resumes with a 410, and so has to list again."""
+
         async def cut():
+            self._expired.update(self._watches.values())
             for task in self._watches:
                 task.cancel()
+            self.hold = never
 
         self._sandbox.client.spawn(cut()).result()
 
@@ -71,11 +75,14 @@ class Proxy:
                 await runner.cleanup()
 
     async def _forward(self, request):
-        url = request.rel_url.update_query(resourceVersion="1") if self.expire(request) else request.rel_url
+        url, stream = request.rel_url, (request.path, request.query.get("fieldSelector"))
         headers = {key: request.headers[key] for key in ("Authorization", "Content-Type") if key in request.headers}
         if is_watch(request):
-            self._watches.add(asyncio.current_task())
-        target, body = f"{self._sandbox.server}{url}", await request.read()
+            self._watches[asyncio.current_task()] = stream
+            if stream in self._expired:
+                self._expired.remove(stream)
+                url = url.update_query(resourceVersion="1")  # older than anything that the server still has
+        target, body = f"{self._sandbox.server}{url}", await request.read() or None
         try:
             async with self._session.request(request.method, target, headers=headers, data=body) as upstream:
                 if self.lose_reply(request):
@@ -89,4 +96,4 @@ class Proxy:
                         await response.write(chunk)
                 return response
         finally:
-            self._watches.discard(asyncio.current_task())
+            self._watches.pop(asyncio.current_task(), None)

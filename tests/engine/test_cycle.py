@@ -1,0 +1,140 @@
+"""What cycles cost and report, in counts and never in time."""
+
+import copy
+
+import pytest
+
+from scheduler.engine.queues import DEEPEST
+from scheduler.model.config import Config, Profile
+from scheduler.model.waits import Reason, Wait
+from tests.support.engine_world import EngineWorld
+from tests.support.objects import container, foreign, gang, node, pod, pods, queue, taint
+from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Create, End, Expect, On, Says
+
+ALLOCATE = ("berth", "allocate")
+
+
+def plans_of(world, *steps):
+    world.plans.clear()
+    for step in steps:
+        step.run(world)
+    return world.plans
+
+
+def tried(plans):
+    return sum(plan.applications_tried.total() for plan in plans)
+
+
+def owned_by(uid, manifests):
+    manifests = copy.deepcopy(manifests)
+    for manifest in manifests:
+        manifest["metadata"]["ownerReferences"] = [{"name": "job", "uid": uid, "controller": True}]
+    return manifests
+
+
+def test_a_plan_counts_applications_and_candidate_nodes():
+    nodes = [node("n1", 8), node("n2", 8), node("n3", 8, taints=[taint("off")])]
+    (plan,) = EngineWorld(nodes, gang("a", 3, 4), pod("lone", 1), pod("large", 8)).plans
+    assert plan.applications_tried == {ALLOCATE: 3}
+    assert plan.nodes_tried == {ALLOCATE: 6}  # like members share a step, and the tainted node is no candidate
+    assert [len(start.pods) for start in plan.starts] == [3, 1]
+    assert [failure.pods for failure in plan.failures] == [1]
+    assert plan.seconds > plan.action_seconds["allocate"] > sum(seconds for _, seconds in plan.plugin_seconds) > 0
+
+
+def test_a_cycle_is_a_bounded_slice():
+    world = EngineWorld(node("n1"), pods("p", 100), budget=30)
+    assert [len(plan.starts) for plan in world.plans] == [30, 30, 30, 10]
+
+
+def test_like_pods_behind_a_blocked_one_are_not_tried():
+    world = EngineWorld(node("n1", 1), pods("p", 2000, 1))
+    assert tried(world.plans) == 2
+    plans = plans_of(world, End("p-0"))
+    assert tried(plans) == 2
+    assert not any(plan.waits for plan in plans)
+
+
+def test_room_that_cannot_help_causes_no_try():
+    world = EngineWorld(node("n1", 4), pods("small", 3, 1), [pod(f"big-{n}", 4, cpu=n) for n in range(1, 50)])
+    assert tried(plans_of(world, End("small-[01]"))) == 0
+    plans_of(world, End("small-2"), Expect({"big-1": BOUND}))
+
+
+def test_useless_nodes_rewrite_no_reason():
+    world = EngineWorld(
+        node("n1", 8), foreign("other", "n1", 8), [pod(f"p-{n}", 1, cpu=1 + n % 7) for n in range(2000)]
+    )
+    useless = [node(f"cpu-{n}", cpu=1) for n in range(5)] + [node(f"off-{n}", 8, taints=[taint("x")]) for n in range(5)]
+    assert not any(plan.waits for plan in plans_of(world, Create(useless)))
+
+
+def test_a_jobs_later_pods_take_their_fair_turn():
+    world = EngineWorld(node("n1", 8), owned_by("job", pods("first", 8, 1, minimum=8, namespace="one")))
+    world.is_up = False
+    plans_of(world, End("first-*"), Create(owned_by("job", pods("later", 8, 1, minimum=8, namespace="one"))))
+    Create(pods("other", 8, 1, namespace="two")).run(world)
+    world.is_up = True
+    world.settle()
+    Expect({"later-*": {BOUND: 4, NO_ROOM: 4}, "other-*": {BOUND: 4, NO_ROOM: 4}}).run(world)
+
+
+def test_a_controller_recreated_under_its_name_is_a_new_gang():
+    world = EngineWorld(node("n1", 8), owned_by("old", pods("old", 2, 1, minimum=2)))
+    plans_of(world, Create(owned_by("new", pods("new", 1, 1, minimum=2))), Expect({"new-0": INCOMPLETE}))
+
+
+def test_profiles_share_nodes_and_keep_their_own_rules():
+    profiles = (Profile(), Profile("wide", "spread", {"pool": "wide"}))
+    nodes = [node(f"w{n}", 8, labels={"pool": "wide"}) for n in range(3)]
+    world = EngineWorld(nodes, node("x", 8), gang("a", 6, 1, schedulerName="wide"), config=Config(profiles))
+    Expect({"a-*": {On("w0"): 2, On("w1"): 2, On("w2"): 2}}).run(world)
+    Create(pod("packed", 6), pod("outside", 8, schedulerName="wide")).run(world)
+    Expect({"packed": On("w0"), "outside": Says(NO_ROOM, "1 outside the scheduler profile's")}).run(world)
+
+
+@pytest.mark.parametrize("placement", ["pack", "spread"])
+def test_one_step_for_like_members_places_them_as_single_steps_would(placement):
+    nodes = [node(f"n{n}", 8, cpu=7 + 4 * n) for n in range(6)] + [foreign(f"f{n}", f"n{n}", n % 3) for n in range(6)]
+    config = Config((Profile(placement=placement),))
+    together = EngineWorld(nodes, gang("p", 17, 1, cpu=2), config=config).pods()
+    singly = EngineWorld(nodes, pods("p", 17, 1, cpu=2), config=config).pods()
+    assert together == singly
+
+
+def test_a_resized_pod_is_charged_the_larger_size_until_its_status_drops():
+    def status(cpu):
+        return {"status": {"containerStatuses": [{"name": "main", "resources": {"requests": {"cpu": cpu}}}]}}
+
+    world = EngineWorld(node("n1", cpu=8), foreign("other", "n1", cpu=6) | status("6"), pod("p", cpu=4))
+    world.patch("Pod", "other", {"spec": {"containers": [container("main", 2)]}})
+    Expect({"p": NO_ROOM}).run(world)
+    world.patch("Pod", "other", status("2"))
+    Expect({"p": BOUND}).run(world)
+
+
+def test_a_refused_pod_gives_up_its_room_and_backs_off():
+    world = EngineWorld(node("n1", 1))
+    world.is_up = False
+    world.create(pod("p", 1))
+    refusal, delays = Wait(Reason.SCHEDULER_ERROR, "Refused", "mend it"), []
+    for _ in range(9):
+        (start,) = world.decide().starts
+        world.state.refuse(start.pods[0].uid, refusal, world.now)
+        plan = world.decide()
+        assert (plan.starts, list(plan.waits.values()), world.state.nodes.used) == ([], [refusal], {})
+        delays.append(plan.wake_at - world.now)
+        world.now = plan.wake_at
+    assert delays == [1, 2, 4, 8, 16, 32, 60, 60, 60]
+
+
+def test_a_tree_that_is_too_deep_is_refused_at_its_deep_end():
+    chain = [queue("q0"), *(queue(f"q{n}", parent=f"q{n - 1}") for n in range(1, DEEPEST + 1))]
+    chain.append(queue("deepest", parent=f"q{DEEPEST - 2}"))
+    world = EngineWorld(chain, node("n1"), pod("ok", namespace="deepest"), pod("deep", namespace=f"q{DEEPEST}"))
+    Expect({"ok": BOUND, "deep": Says(INVALID, "levels deep")}).run(world)
+
+
+def test_a_queue_that_cannot_be_read_does_not_lose_its_limit():
+    world = EngineWorld(queue("a", limit={"cpu": "lots"}), node("n1"), pod("p", namespace="a"), pod("other"))
+    Expect({"p": Says(INVALID, "'lots' is not a quantity"), "other": BOUND}).run(world)

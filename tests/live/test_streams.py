@@ -1,0 +1,114 @@
+"""Berth behind a proxy that delays, cuts and spoils its traffic to the real API server."""
+
+import time
+
+import pytest
+
+from scheduler.kube.api import ApiError, path_of
+from tests.support import proxy as requests
+from tests.support.live_world import eventually, sample
+from tests.support.objects import foreign, gang, node, pod, queue
+from tests.support.steps import AT_LIMIT, BOUND, NO_ROOM, On, Says
+
+
+def known(world, stream):
+    return sample(world.berth, "scheduler_known_objects", stream=stream)
+
+
+@pytest.mark.parametrize(
+    "late", [requests.is_nodes, requests.is_queues, requests.is_bound_pods, requests.is_pending_pods]
+)
+def test_nothing_is_decided_until_every_list_has_loaded(world, proxy, late):
+    world.create(node("n1", 8), foreign("other", "n1", 8), queue("a", limit={"pods": 0}))
+    world.create(pod("no-room", 8), pod("no-quota", namespace="a"), pod("fits"))
+    proxy.hold = late
+    world.start(kubeconfig=proxy.kubeconfig, wait=False)
+
+    def others_have_loaded():
+        return "watching" in world.berth.process.log.read_text() and (
+            sum(each.value > 0 for each in world.berth.samples("scheduler_known_objects")) == 3
+        )
+
+    world.berth.process.wait_until(others_have_loaded)
+    time.sleep(0.7)
+    assert not world.berth.is_ready() and world.berth.fetch("/healthz")
+    world.expect({"no-*": "", "fits": ""})
+    proxy.hold = requests.never
+    world.expect({"no-room": NO_ROOM, "no-quota": AT_LIMIT, "fits": BOUND})
+
+
+def test_room_stays_held_when_a_reply_is_lost_and_events_lag(world, proxy):
+    world.create(node("n1", 8))
+    world.start(kubeconfig=proxy.kubeconfig)
+    proxy.lose_reply, proxy.hold = requests.is_binding, requests.is_bound_pods
+    world.create(pod("first", 8), pod("second", 8))
+    world.expect({"first": On("n1"), "second": NO_ROOM})
+    world.wait_until_quiet()
+    world.expect({"second": NO_ROOM})
+    assert [each["reason"] for each in world.events("first")] == ["Scheduled"]
+
+
+def test_a_relist_sweeps_what_was_deleted_unseen(world, proxy):
+    world.create(node("n1", 8), node("vanishes", 4), foreign("phantom", "n1", 8), queue("a", limit={"pods": 0}))
+    world.create(pod("half", gang="g", minimum=2), pod("limited", namespace="a"))
+    world.start(kubeconfig=proxy.kubeconfig)
+    proxy.hold = requests.is_watch
+    for kind, name in [("Pod", "phantom"), ("Pod", "half"), ("Node", "vanishes"), ("Queue", "a")]:
+        world.delete(kind, name)
+    proxy.expire_watches()
+    world.berth.process.wait_until(lambda: known(world, "nodes") == 1)
+    world.create(pod("small", 4), pod("other-half", gang="g", minimum=2))
+    world.expect({"small": On("n1"), "limited": BOUND, "other-half": "WaitingForGang"})
+
+
+def test_a_pod_bound_and_deleted_while_the_watch_was_down_frees_its_room(world, proxy):
+    world.create(node("n1", 8))
+    world.start(kubeconfig=proxy.kubeconfig)
+    proxy.hold = lambda request: requests.is_bound_pods(request) and requests.is_watch(request)
+    world.create(pod("brief", 8), pod("next", 8))
+    world.expect({"brief": BOUND, "next": NO_ROOM})
+    world.delete("Pod", "brief")
+    proxy.expire_watches()
+    world.expect({"next": BOUND})
+
+
+def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world):
+    api = "admissionregistration.k8s.io/v1"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    validation = {"expression": "!request.name.startsWith('denied')", "message": "not today"}
+    specs = {
+        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]},
+        "ValidatingAdmissionPolicyBinding": {"policyName": "deny", "validationActions": ["Deny"]},
+    }
+    for kind, spec in specs.items():
+        world.client.create({"apiVersion": api, "kind": kind, "metadata": {"name": "deny"}, "spec": spec})
+
+    def policy_is_active():
+        with pytest.raises(ApiError) as raised:
+            binding = {"metadata": {"name": "denied"}, "target": {"name": "n1"}}
+            world.client.send("POST", path_of("pods", "denied", namespace="default") + "/binding", binding)
+        assert "not today" in str(raised.value)
+
+    eventually(policy_is_active)
+    errors = sample(world.berth, "scheduler_schedule_attempts_total", result="error")
+    world.create(node("n1", 8), gang("denied", 2, 4))
+    world.expect({"denied-*": Says("SchedulerError", "not today")})
+    assert sample(world.berth, "scheduler_schedule_attempts_total", result="error") >= errors + 2
+    world.create(pod("next", 8))
+    world.expect({"next": BOUND})
+    world.client.send("DELETE", path_of("validatingadmissionpolicybindings", "deny", api=api))
+    world.delete("Pod", "next")
+    world.expect({"denied-*": BOUND})
+
+
+def test_sigterm_finishes_the_gang_being_bound(world, proxy):
+    world.create(node("n1"))
+    world.start(kubeconfig=proxy.kubeconfig)
+    proxy.hold = requests.is_binding
+    world.create(gang("g", 100))
+    world.berth.process.wait_until(lambda: any(seen.node for seen in world.pods().values()))
+    world.berth.process.popen.terminate()
+    world.berth.process.wait_until(lambda: "stopping" in world.berth.process.log.read_text())
+    proxy.hold = requests.never
+    world.stop()
+    world.expect({"g-*": BOUND})
