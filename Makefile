@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench format manifests lock clean
+.PHONY: demo test lint bench format generated lock clean
 
 demo: .venv/ready
 	$(BIN)/berth demo
@@ -22,8 +22,9 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
 
-manifests: .venv/ready
+generated: .venv/ready
 	$(BIN)/python -m tests.support.helm > manifests/install.yaml
+	$(BIN)/python -m tests.support.metric_docs
 
 LOCK = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes --no-header
 lock: $(BIN)/uv

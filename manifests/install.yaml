@@ -1,4 +1,4 @@
-# Rendered from charts/berth by `make manifests`.
+# Rendered from charts/berth by `make generated`.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -167,6 +167,22 @@ rules:
   - {apiGroups: [berth.dev], resources: [queues/status], verbs: [patch]}
 ---
 # Source: berth/templates/rbac.yaml
+# What `berth queues` reads. It joins the built-in view role, and can be bound by itself.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-view
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [berth.dev], resources: [queues], verbs: [get, list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [list]}
+
+---
+# Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -206,7 +222,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
 subjects:
   - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
-
 ---
 # Source: berth/templates/service.yaml
 apiVersion: v1
@@ -218,6 +233,10 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "8080"
+    prometheus.io/path: /metrics
 spec:
   publishNotReadyAddresses: true  # metrics matter most when Berth is not ready
   selector:

@@ -11,6 +11,27 @@ logLevel: info
 
 metrics:
   port: 8080
+  scrapeAnnotations: true  # prometheus.io/* on the Service
+  serviceMonitor:  # needs the Prometheus Operator
+    enabled: false
+    interval: 30s
+    labels: {}
+
+alerts:  # a PrometheusRule; needs the Prometheus Operator
+  enabled: false
+  labels: {}
+  # kube-scheduler uses some of the same metric names, so the rules pick Berth's series by these labels.
+  selector: ""  # default: the namespace and service labels of this release's metrics Service
+  noLeader: {for: 2m}
+  staleWatch: {seconds: 150, for: 1m}
+  bindErrors: {for: 10m}
+  shortGang: {for: 10m}
+  starvingQueue: {seconds: 900, for: 15m}
+
+dashboard:  # a ConfigMap for Grafana's dashboard sidecar
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
 
 resources:
   requests: {cpu: 500m, memory: 512Mi}

@@ -1,6 +1,7 @@
 """One scheduler, one fresh sandbox, one backlog. All counting is done from outside the scheduler."""
 
 import os
+import platform
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -9,32 +10,20 @@ from pathlib import Path
 import msgspec
 from rich.progress import Progress
 
+from scheduler.bench.contenders import BERTH, KUBE_SCHEDULER, Contender
+from scheduler.bench.results import Measurement, Result, throughput_of
 from scheduler.bench.workloads import NAMESPACE, Workload
 from scheduler.kube.api import path_of
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.objects import Identified
+from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.errors import BerthError
 from scheduler.sandbox.cluster import Sandbox
-from scheduler.sandbox.schedulers import Scheduler, start_berth, start_kube_scheduler
+from scheduler.sandbox.schedulers import Scheduler
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _STALL_SECONDS = 120
 _EVENTS_QUIET_SECONDS = 3
-
-SCHEDULERS: dict[str, tuple[str, Callable[[Sandbox], Scheduler]]] = {
-    "berth": ("berth", start_berth),
-    "kube-scheduler": ("default-scheduler", start_kube_scheduler),
-}
-
-
-class Measurement(msgspec.Struct, rename="camel"):
-    scheduler: str
-    pods_per_second: float  # from the first bind to the last
-    seconds_to_first_bind: float
-    seconds_to_last_event: float  # from the first bind
-    scheduled_events: int
-    cpu_ms_per_pod: float  # the process's whole life, start-up and Events included
-    peak_memory_mib: float
 
 
 class BindTimes:
@@ -51,16 +40,22 @@ class BindTimes:
         self.by_uid.setdefault(self._decode(raw).metadata.uid, time.monotonic())
 
 
-def measure(name: str, workload: Workload, progress: Progress) -> Measurement:
-    scheduler_name, start = SCHEDULERS[name]
+def measure_both(workload: Workload, interval: float, progress: Progress) -> Result:
+    machine = f"{len(os.sched_getaffinity(0))} {platform.machine()} cores, Python {platform.python_version()}"
+    ours, theirs = (measure(contender, workload, interval, progress) for contender in (BERTH, KUBE_SCHEDULER))
+    return Result(timestamp_now(), machine, workload, interval, (ours, theirs))
+
+
+def measure(contender: Contender, workload: Workload, interval: float, progress: Progress) -> Measurement:
+    name = contender.name
     with Sandbox(controllers=False, kubelet=False) as sandbox:
         loading = progress.add_task(f"{name}: creating nodes and pods", total=workload.nodes + workload.pods)
-        for objects in (workload.node_manifests(), workload.pod_manifests(scheduler_name)):
+        for objects in (workload.node_manifests(), workload.pod_manifests(contender.scheduler_name)):
             sandbox.client.create_all(objects, lambda: progress.advance(loading))
 
         binds = BindTimes(sandbox)
         launched = time.monotonic()
-        scheduler = start(sandbox)
+        scheduler = contender.start(sandbox)
         binding = progress.add_task(f"{name}: binding", total=workload.pods)
         for count in _growth(scheduler, lambda: len(binds.by_uid), workload.pods, _STALL_SECONDS):
             progress.update(binding, completed=count)
@@ -74,9 +69,12 @@ def measure(name: str, workload: Workload, progress: Progress) -> Measurement:
             last_event = time.monotonic()
             progress.update(reporting, completed=events)
         cpu_seconds, peak_bytes = _usage(scheduler.process.popen.pid)
+        samples = scheduler.samples()
     return Measurement(
         scheduler=name,
-        pods_per_second=(len(times) - 1) / (times[-1] - times[0]),
+        version=contender.version(samples),
+        throughput=throughput_of(times, interval),
+        latencies=contender.latencies(samples),
         seconds_to_first_bind=times[0] - launched,
         seconds_to_last_event=last_event - times[0],
         scheduled_events=events,

@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from scheduler.cli import bench, demo, run
+from scheduler.cli import bench, demo, explain, gangs, queues, run
 from scheduler.cli.text import plain
 from scheduler.model.errors import BerthError
 
@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, demo.demo, bench.bench):
+for command in (run.run, explain.explain, queues.queues, gangs.gangs, demo.demo, bench.bench):
     app.command()(command)
 
 

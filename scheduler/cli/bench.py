@@ -1,8 +1,12 @@
+import os
+import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from scheduler.cli.options import sandbox_extra
+from scheduler.cli.text import plain, to_json
 from scheduler.model.errors import BerthError
 
 
@@ -11,32 +15,42 @@ def bench(
     pods: Annotated[int, typer.Option(min=100, help="The backlog, created before the scheduler starts.")] = 10_000,
     shapes: Annotated[int, typer.Option(min=1, max=1_000_000, help="Distinct pod sizes.")] = 300,
     seed: int = 1,
+    interval: Annotated[float, typer.Option(min=0.01, help="Seconds per throughput sample.")] = 1,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The JSON result; its chart goes beside it as .svg. Default: bench-TIME.json.",
+        ),
+    ] = None,
+    compare: Annotated[Path | None, typer.Option(metavar="FILE", help="An earlier result to compare with.")] = None,
 ) -> None:
-    """Run one workload under Berth and under kube-scheduler, each on a fresh sandbox."""
+    """Fill a fresh sandbox under Berth and another under kube-scheduler, and compare them."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
-    from rich.table import Table
 
     with sandbox_extra():
-        from scheduler.bench.measure import SCHEDULERS, measure
+        from scheduler.bench.chart import draw_chart
+        from scheduler.bench.measure import measure_both
+        from scheduler.bench.report import caveats, result_table
+        from scheduler.bench.results import read_result
         from scheduler.bench.workloads import Workload
 
+    # Everything that can be wrong is found before minutes are spent.
     if pods > 110 * nodes:
         raise BerthError(f"{pods} pods do not fit on {nodes} nodes of 110 pods each")
-    workload = Workload(nodes, pods, shapes, seed)
+    earlier = read_result(compare) if compare else None
+    output = output or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
+    if output.suffix != ".json" or output.is_dir() or not os.access(output.parent, os.W_OK):
+        raise BerthError(f"--output must be a .json file in a directory that can be written, and not {output}")
+
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
-        berth, other = (measure(name, workload, progress) for name in SCHEDULERS)
-
-    table = Table("", berth.scheduler, other.scheduler, "ratio", title=f"{pods} pods on {nodes} nodes", box=None)
-    for label, field in {
-        "Pods/s, first bind to last": "pods_per_second",
-        "CPU per pod, ms": "cpu_ms_per_pod",
-        "Peak memory, MiB": "peak_memory_mib",
-        "Launch to first bind, s": "seconds_to_first_bind",
-        "First bind to last Event, s": "seconds_to_last_event",
-        "Scheduled Events": "scheduled_events",
-    }.items():
-        ours, theirs = getattr(berth, field), getattr(other, field)
-        table.add_row(label, f"{ours:,.5g}", f"{theirs:,.5g}", f"{ours / theirs:.2f}" if theirs else "")
-    Console().print(table)
+        result = measure_both(Workload(nodes, pods, shapes, seed), interval, progress)
+    Console().print(result_table(result, earlier))
+    output.write_text(to_json(result) + "\n")
+    draw_chart(result, earlier, chart := output.with_suffix(".svg"))
+    for line in (*caveats(result, earlier), f"Wrote {output} and {chart}."):
+        print(plain(line))

@@ -93,7 +93,8 @@ def _lack_of_room(nodes: NodeTable, shape: Shape, unplaced: int, matching: Mask,
 
     resource = worst_first[0]
     amount, census = requests[resource], _census(nodes, +ruled_out)
-    needs = f"{'Each pod left over' if unplaced > 1 else 'The pod'} needs {describe(resource, amount)} on one node"
+    who = "1 pod needs" if unplaced == 1 else f"{unplaced} pods each need"
+    needs = f"{who} {describe(resource, amount)} on one node"
     if largest[resource] < amount:
         return Shortfall(
             f"No matching node has enough {resource}, even when empty,",
@@ -105,7 +106,7 @@ def _lack_of_room(nodes: NodeTable, shape: Shape, unplaced: int, matching: Mask,
     return Shortfall(
         f"Not enough free {resource}",
         f"wait for running pods to end, or add nodes with {resource}",
-        [f"{needs}; the nearest nodes are {describe(resource, missing)} short in all", census],
+        [f"{needs}, and at least {describe(resource, missing)} is missing", census],
     )
 
 

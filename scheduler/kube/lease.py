@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -30,6 +31,7 @@ class Lease:
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._collection = path_of("leases", namespace=api.credentials.namespace, api=f"{GROUP}/v1")
         self._path = f"{self._collection}/{NAME}"
+        self.annotations: Callable[[], dict[str, str]] = dict  # published with each renewal
         self._held_until = 0.0
         self._seen: dict[str, Any] = {}
         self._seen_at = 0.0
@@ -66,6 +68,7 @@ class Lease:
                 if lease is None:
                     await self._api.send("POST", self._collection, {"metadata": {"name": NAME}, "spec": self._spec()})
                 elif self._is_open(lease["spec"]):  # its resourceVersion makes this a compare-and-swap
+                    lease["metadata"].setdefault("annotations", {}).update(self.annotations())
                     await self._api.send("PUT", self._path, lease | {"spec": self._spec()})
                 else:
                     self._held_until = 0

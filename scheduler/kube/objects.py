@@ -108,6 +108,10 @@ class SpreadConstraint(Part, frozen=True):
     when_unsatisfiable: str
 
 
+class Gate(Part, frozen=True):
+    name: str
+
+
 class PodSpec(Part, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -119,7 +123,7 @@ class PodSpec(Part, frozen=True):
     node_selector: dict[str, str] = {}
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
-    scheduling_gates: tuple[Part, ...] = ()
+    scheduling_gates: tuple[Gate, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[dict[str, str | Part], ...] = ()
     resource_claims: tuple[Part, ...] = ()

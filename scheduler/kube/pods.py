@@ -20,7 +20,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
     """None for a pod that makes no difference to scheduling."""
     metadata, spec = source.metadata, source.spec
     is_ours = spec.scheduler_name in profiles
-    phase = _phase(source)
+    phase = phase_of(source)
     if phase is None or (not is_ours and phase not in (Phase.RUNNING, Phase.TERMINATING)):
         return None
     common = (
@@ -54,7 +54,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
     )
 
 
-def _phase(pod: PodObject) -> Phase | None:
+def phase_of(pod: PodObject) -> Phase | None:
     deleting = pod.metadata.deletion_timestamp is not None
     if pod.status.phase in ("Succeeded", "Failed"):
         # A pod that exits cleanly on deletion also succeeds, but it did not finish its work.

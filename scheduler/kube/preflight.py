@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from scheduler.kube import lease, queues
-from scheduler.kube.api import CONNECT_SECONDS, Api, ApiError, path_of
+from scheduler.kube.api import CONNECT_SECONDS, Api, path_of
 from scheduler.model.errors import BerthError
 
 
@@ -49,14 +49,7 @@ async def check_cluster(api: Api, *, leader_elect: bool) -> None:
     allowed = await asyncio.gather(*(_is_allowed(api, permission) for permission in needed))
     if missing := [str(permission) for permission, ok in zip(needed, allowed, strict=True) if not ok]:
         raise BerthError(f"these credentials may not {', '.join(missing)}; the chart's roles grant what is needed")
-    try:
-        await api.get(queues.queue_path(), {"limit": "1"})
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        raise BerthError(
-            f"the CRD {queues.PLURAL}.{queues.GROUP} is not installed; install the chart, or apply its crds directory"
-        ) from None
+    await queues.list_queues(api, {"limit": "1"})
 
 
 async def _is_allowed(api: Api, permission: Permission) -> bool:

@@ -1,16 +1,15 @@
-"""Queue objects to the model, and a queue's standing to its status."""
+"""Queue objects to the model."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 import msgspec
 
-from scheduler.engine.summary import QueueSummary
-from scheduler.kube.api import JSON_PATCH, Api, path_of
+from scheduler.kube.api import Api, ApiError, Params, path_of
 from scheduler.kube.objects import Part, Quantities
-from scheduler.kube.timestamps import timestamp_now
+from scheduler.model.errors import BerthError
 from scheduler.model.queues import QueueSpec
-from scheduler.model.resources import Totals, parse_totals, to_quantity
+from scheduler.model.resources import parse_totals
 
 GROUP, VERSION, PLURAL = "berth.dev", "v1alpha1", "queues"
 Json = Mapping[str, Any]
@@ -28,6 +27,17 @@ def queue_path(name: str = "") -> str:
     return path_of(PLURAL, name, api=f"{GROUP}/{VERSION}")
 
 
+async def list_queues(api: Api, params: Params | None = None) -> list[Json]:
+    try:
+        return list(msgspec.json.decode(await api.get(queue_path(), params))["items"])
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        raise BerthError(
+            f"the CRD {PLURAL}.{GROUP} is not installed; install the chart, or apply its crds directory"
+        ) from None
+
+
 def decode_queue(body: Json) -> QueueSpec:
     """A queue that cannot be read keeps its place in the tree, so that its pods do not fall to another."""
     name, spec = body["metadata"]["name"], _Spec()
@@ -38,34 +48,3 @@ def decode_queue(body: Json) -> QueueSpec:
         return QueueSpec(name, spec.parent, namespaces=spec.namespaces, fault=str(error))
     guaranteed = {resource: amount for resource, amount in guaranteed.items() if amount}
     return QueueSpec(name, spec.parent, spec.weight, guaranteed, limit, spec.namespaces)
-
-
-def encode_status(summary: QueueSummary, body: Json) -> Json:
-    """The status that the Queue should have. It equals the present one when nothing has changed."""
-    fault = summary.queue.fault
-    ready = {
-        "type": "Ready",
-        "status": str(not fault),
-        "reason": "InvalidSpec" if fault else "Valid",
-        "message": f"The queue takes no pods: {fault}." if fault else "",
-        "observedGeneration": body["metadata"]["generation"],
-    }
-    before: Json = next(iter((body.get("status") or {}).get("conditions") or []), {})
-    unchanged = before.get("status") == ready["status"]
-    ready["lastTransitionTime"] = before["lastTransitionTime"] if unchanged else timestamp_now()
-    return {
-        "allocated": _quantities(summary.allocated),
-        "pending": _quantities(summary.pending),
-        "share": f"{summary.share:.3f}",
-        "conditions": [ready],
-    }
-
-
-async def write_status(api: Api, name: str, status: Json) -> None:
-    await api.send(
-        "PATCH", f"{queue_path(name)}/status", [{"op": "add", "path": "/status", "value": status}], JSON_PATCH
-    )
-
-
-def _quantities(totals: Totals) -> dict[str, str]:
-    return {resource: to_quantity(resource, amount) for resource, amount in totals.items()}

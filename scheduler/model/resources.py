@@ -53,6 +53,10 @@ def to_quantity(resource: str, amount: int) -> str:
     return str(amount)
 
 
+def to_quantities(totals: Totals) -> dict[str, str]:
+    return {resource: to_quantity(resource, amount) for resource, amount in totals.items()}
+
+
 def to_readable(resource: str, amount: int) -> str:
     """Like `to_quantity`, but rounds byte counts to what a person can take in."""
     if _is_bytes(resource):

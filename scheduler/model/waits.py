@@ -35,6 +35,13 @@ class Wait(Struct, frozen=True):
         return reason == self.reason and message.startswith(f"{self.cause}. ")
 
 
+def split_message(message: str) -> tuple[str, str, str]:
+    """A published message's cause, detail and remedy. Another scheduler's message has no remedy."""
+    facts, _, remedy = message.partition(REMEDY_MARK)
+    cause, _, detail = facts.partition(". ")
+    return cause.removesuffix("."), detail.removesuffix("."), remedy.removesuffix(".")
+
+
 def listing(items: list[str], most: int = 5) -> str:
     """Join items for a message of bounded length."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""

@@ -67,6 +67,7 @@ class Operator:
     async def _schedule(self) -> None:
         loop, cache = self._loop, self._loop.cache
         if self._lease:
+            self._lease.annotations = loop.reporter.lease_annotations
             self._spawn(self._lease.keep())
         cycles = self._spawn(loop.run())
         self._spawn(loop.binder.run())

@@ -1,6 +1,8 @@
 """The second lane of writes: pod conditions, Events and Queue status. It gives way to binds."""
 
 import asyncio
+import json
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,10 +11,11 @@ from functools import partial
 import structlog
 
 from scheduler.engine.summary import summarize
-from scheduler.kube import queues, writes
+from scheduler.kube import queue_status, writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.retry import is_transient, pauses
 from scheduler.kube.timestamps import timestamp_now
+from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 from scheduler.operator.cache import Cache
@@ -24,6 +27,7 @@ CONCURRENCY = 16
 # Most gangs assemble within this time, and then their pods need no condition at all.
 CONDITION_DELAY = 0.5
 STATUS_EVERY = 1.0
+_SUMMARY_CPU_SHARE = 0.01
 # With this many Events unwritten, they stop giving way, so that their memory is bounded.
 MOST_DEFERRED_EVENTS = 200_000
 
@@ -40,10 +44,14 @@ class Reporter:
         self._has_work = asyncio.Event()
         self._queues_changed = asyncio.Event()
         self._in_flight = 0
+        self._lease_annotations: dict[str, str] = {}
 
     @property
     def backlog(self) -> int:
         return len(self._updates) + len(self._bound) + self._in_flight
+
+    def lease_annotations(self) -> dict[str, str]:
+        return self._lease_annotations
 
     def note_pod(self, uid: str) -> None:
         """The pod's reason, or what the pod shows, may have changed."""
@@ -114,9 +122,14 @@ class Reporter:
         while True:
             await self._queues_changed.wait()
             self._queues_changed.clear()
-            if self._cache.queue_objects.names and not self._state.changes.queues:
-                for name, summary in summarize(self._state).items():
-                    body = self._cache.queue_objects.get(name)
-                    if body and (status := queues.encode_status(summary, body)) != body.get("status"):
-                        await self._attempt(partial(queues.write_status, self._api, name, status))
-                await asyncio.sleep(STATUS_EVERY)
+            if self._state.changes.queues:
+                continue  # the next cycle takes them in, and calls again
+            began = time.monotonic()
+            summaries = summarize(self._state)
+            pause = max(STATUS_EVERY, (time.monotonic() - began) / _SUMMARY_CPU_SHARE)
+            self._lease_annotations = {DEFAULT_USAGE: json.dumps(queue_status.encode_usage(summaries[DEFAULT_QUEUE]))}
+            for name, summary in summaries.items():
+                body = self._cache.queue_objects.get(name)
+                if body and (status := queue_status.encode_status(summary, body)) != body.get("status"):
+                    await self._attempt(partial(queue_status.write_status, self._api, name, status))
+            await asyncio.sleep(pause)

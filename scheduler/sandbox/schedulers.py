@@ -15,7 +15,9 @@ from scheduler.sandbox.processes import Process, free_port
 
 
 @dataclass
-class Scheduler:
+class Endpoint:
+    """A process that serves HTTP on loopback."""
+
     process: Process
     url: str
     tls: ssl.SSLContext | None = None
@@ -25,12 +27,17 @@ class Scheduler:
         with urllib.request.build_opener(*handlers).open(self.url + path, timeout=30) as response:
             return str(response.read().decode())
 
-    def is_ready(self) -> bool:
+    def answers(self, path: str) -> bool:
         try:
-            self.fetch("/readyz")
+            self.fetch(path)
         except OSError:
             return False
         return True
+
+
+class Scheduler(Endpoint):
+    def is_ready(self) -> bool:
+        return self.answers("/readyz")
 
     def wait_ready(self) -> None:
         self.process.wait_until(self.is_ready)
@@ -66,6 +73,7 @@ def start_kube_scheduler(sandbox: Sandbox) -> Scheduler:
         "config": config,
         "bind-address": "127.0.0.1",
         "secure-port": port,
+        "authorization-always-allow-paths": "/readyz,/metrics",
         "tls-cert-file": certificates,
         "tls-private-key-file": certificates.with_suffix(".key"),
     }

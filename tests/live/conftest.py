@@ -1,6 +1,12 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from scheduler.sandbox.cluster import Sandbox
+from tests.support.denial import Denial
 from tests.support.helm import CHART, NAMESPACE, helm
 from tests.support.live_world import LiveWorld
 from tests.support.proxy import Proxy
@@ -37,3 +43,24 @@ def proxy(world):
         world.stop()
     finally:
         proxy.close()
+
+
+@pytest.fixture
+def denial(sandbox):
+    denial = Denial(sandbox.client)
+    yield denial
+    denial.lift()
+
+
+@pytest.fixture
+def cli(sandbox):
+    """Runs `kubectl berth ...` through the real kubectl."""
+
+    def run(*arguments, kubeconfig=None, status=0):
+        variables = {"PATH": str(Path(sys.executable).parent), "KUBECONFIG": str(kubeconfig or sandbox.kubeconfig)}
+        command = [sandbox.bin / "kubectl", "berth", *arguments]
+        result = subprocess.run(command, env=variables | {"LANG": "C.UTF-8"}, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result.stderr if status else json.loads(result.stdout) if "json" in arguments else result.stdout
+
+    return run

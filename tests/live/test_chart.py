@@ -13,7 +13,7 @@ def test_the_chart_lints():
 
 
 def test_install_yaml_is_current():
-    assert (ROOT / "manifests" / "install.yaml").read_text() == install_manifest(), "run make manifests"
+    assert (ROOT / "manifests" / "install.yaml").read_text() == install_manifest(), "run make generated"
 
 
 def test_the_api_server_accepts_install_yaml(sandbox):

@@ -1,5 +1,6 @@
 """`demo` and `bench`, as a user runs them."""
 
+import json
 import os
 import re
 import signal
@@ -82,9 +83,25 @@ def test_a_demo_stopped_midway_leaves_nothing(scratch, number):
         assert b"Traceback" not in demo.communicate()[1]
 
 
-def test_bench_measures_both_schedulers(scratch):
-    command = [BIN / "berth", "bench", "--nodes", "20", "--pods", "300"]
-    output = subprocess.check_output(command, env=environment(scratch), text=True)
-    for row in ("Pods/s", "CPU per pod", "Peak memory"):
-        figures = re.search(rf"{row}\D+([\d.,]+) +([\d.,]+)", output).groups()
-        assert all(float(figure.replace(",", "")) > 0 for figure in figures)
+def test_bench_measures_both_schedulers_and_compares(scratch, tmp_path):
+    options = [
+        "--nodes",
+        "20",
+        "--pods",
+        "600",
+        "--interval",
+        "0.05",
+        "--compare",
+        ROOT / "docs" / "bench" / "plain.json",
+    ]
+    command = [BIN / "berth", "bench", *options, "--output", tmp_path / "now.json"]
+    output = subprocess.check_output(command, env=environment(scratch) | {"COLUMNS": "120"}, text=True)
+    assert re.search(r"Pods/s\D+( +[\d.,]+){4} +[+-]\d+%", output)
+    assert "another workload" in output
+    ours, theirs = json.loads((tmp_path / "now.json").read_text())["measurements"]
+    assert (ours["scheduler"], theirs["scheduler"], ours["scheduledEvents"]) == ("berth", "kube-scheduler", 600)
+    for each in (ours, theirs):
+        assert min(each["cpuMsPerPod"], each["peakMemoryMib"], each["throughput"]["percentiles"]["p99"]) > 0
+        assert 0 < sum(each["throughput"]["series"]) * 0.05 < 600
+        assert [each["latencies"][name]["count"] for name in ("e2e", "algorithm", "binding")] == [600] * 3
+    assert "kube-scheduler v1." in (tmp_path / "now.svg").read_text()

@@ -4,9 +4,8 @@ import time
 
 import pytest
 
-from scheduler.kube.api import ApiError, path_of
 from tests.support import proxy as requests
-from tests.support.live_world import eventually, sample
+from tests.support.live_world import sample
 from tests.support.objects import foreign, gang, node, pod, queue
 from tests.support.steps import AT_LIMIT, BOUND, NO_ROOM, On, Says
 
@@ -72,31 +71,14 @@ def test_a_pod_bound_and_deleted_while_the_watch_was_down_frees_its_room(world, 
     world.expect({"next": BOUND})
 
 
-def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world):
-    api = "admissionregistration.k8s.io/v1"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
-    validation = {"expression": "!request.name.startsWith('denied')", "message": "not today"}
-    specs = {
-        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]},
-        "ValidatingAdmissionPolicyBinding": {"policyName": "deny", "validationActions": ["Deny"]},
-    }
-    for kind, spec in specs.items():
-        world.client.create({"apiVersion": api, "kind": kind, "metadata": {"name": "deny"}, "spec": spec})
-
-    def policy_is_active():
-        with pytest.raises(ApiError) as raised:
-            binding = {"metadata": {"name": "denied"}, "target": {"name": "n1"}}
-            world.client.send("POST", path_of("pods", "denied", namespace="default") + "/binding", binding)
-        assert "not today" in str(raised.value)
-
-    eventually(policy_is_active)
+def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world, denial):
     errors = sample(world.berth, "scheduler_schedule_attempts_total", result="error")
     world.create(node("n1", 8), gang("denied", 2, 4))
     world.expect({"denied-*": Says("SchedulerError", "not today")})
     assert sample(world.berth, "scheduler_schedule_attempts_total", result="error") >= errors + 2
     world.create(pod("next", 8))
     world.expect({"next": BOUND})
-    world.client.send("DELETE", path_of("validatingadmissionpolicybindings", "deny", api=api))
+    denial.lift()
     world.delete("Pod", "next")
     world.expect({"denied-*": BOUND})
 

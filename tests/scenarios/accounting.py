@@ -49,7 +49,7 @@ SCENARIOS = {
         Create(
             foreign("other", "n1", 6), pod("ignored", 1, schedulerName="default-scheduler"), node("n1", 8), pod("p", 4)
         ),
-        Expect({"p": Says(NO_ROOM, "2 nvidia.com/gpu short"), "ignored": ""}),
+        Expect({"p": Says(NO_ROOM, "at least 2 nvidia.com/gpu is missing"), "ignored": ""}),
         End("other", "Failed"),
         Expect({"p": BOUND, "ignored": ""}),
     ],

@@ -24,7 +24,7 @@ def render(*arguments):
 
 
 def install_manifest():
-    header = "# Rendered from charts/berth by `make manifests`.\n"
+    header = "# Rendered from charts/berth by `make generated`.\n"
     return f"{header}apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {NAMESPACE}\n{render()}"
 
 

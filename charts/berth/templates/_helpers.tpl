@@ -12,10 +12,14 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
-{{/* The metadata of an object in the release's namespace, named after the release. */}}
+{{/* The metadata of an object in the release's namespace. Takes the root, a suffix for the name, and more labels. */}}
 {{- define "berth.metadata" -}}
-name: {{ include "berth.name" . }}
-namespace: {{ .Release.Namespace | quote }}
+{{- $root := index . 0 -}}
+name: {{ include "berth.name" $root }}{{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
 labels:
-  {{- include "berth.labels" . | nindent 2 }}
+  {{- include "berth.labels" $root | nindent 2 }}
+  {{- range $key, $value := index . 2 }}
+  {{ $key }}: {{ $value | quote }}
+  {{- end }}
 {{- end }}

@@ -1,7 +1,7 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "berth.metadata" . | nindent 2 }}
+  {{- include "berth.metadata" (list . "" dict) | nindent 2 }}
 spec:
   replicas: 1
   strategy:

@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "berth.metadata" . | nindent 2 }}
+  {{- include "berth.metadata" (list . "" dict) | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -30,7 +30,7 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "berth.metadata" . | nindent 2 }}
+  {{- include "berth.metadata" (list . "" dict) | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [get, update]}
@@ -38,7 +38,19 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "berth.metadata" . | nindent 2 }}
+  {{- include "berth.metadata" (list . "" dict) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "berth.name" . }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "berth.name" . }}, namespace: {{ .Release.Namespace | quote }}}
+---
+# What `berth queues` reads. It joins the built-in view role, and can be bound by itself.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "berth.name" . }}-view
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [berth.dev], resources: [queues], verbs: [get, list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [list]}

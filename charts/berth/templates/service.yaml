@@ -1,10 +1,13 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "berth.name" . }}-metrics
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "berth.labels" . | nindent 4 }}
+  {{- include "berth.metadata" (list . "-metrics" dict) | nindent 2 }}
+  {{- if .Values.metrics.scrapeAnnotations }}
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: {{ .Values.metrics.port | quote }}
+    prometheus.io/path: /metrics
+  {{- end }}
 spec:
   publishNotReadyAddresses: true  # metrics matter most when Berth is not ready
   selector:

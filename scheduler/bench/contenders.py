@@ -1,0 +1,63 @@
+"""The schedulers that are measured, and where each keeps the same facts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from prometheus_client.samples import Sample
+
+from scheduler.bench.results import Latency, latency_of
+from scheduler.sandbox.cluster import Sandbox
+from scheduler.sandbox.schedulers import Scheduler, start_berth, start_kube_scheduler
+from scheduler.telemetry import catalogue
+
+
+class Contender(NamedTuple):
+    name: str
+    scheduler_name: str
+    start: Callable[[Sandbox], Scheduler]
+    version_label: tuple[str, str]  # a metric and its label
+    histograms: dict[str, tuple[str, dict[str, str]]]  # a metric, and the labels that its series must have
+
+    def version(self, samples: list[Sample]) -> str:
+        metric, label = self.version_label
+        return next(sample.labels[label] for sample in samples if sample.name == metric)
+
+    def latencies(self, samples: list[Sample]) -> dict[str, Latency]:
+        found = {
+            name: latency_of(
+                each for each in samples if each.name == f"{metric}_bucket" and labels.items() <= each.labels.items()
+            )
+            for name, (metric, labels) in self.histograms.items()
+        }
+        return {name: latency for name, latency in found.items() if latency}
+
+
+_BERTH_HISTOGRAMS = {
+    "e2e": catalogue.E2E,
+    "algorithm": catalogue.ALGORITHM,
+    "binding": catalogue.BINDING,
+    "pod": catalogue.POD_LATENCY,
+    "gang": catalogue.GANG_LATENCY,
+    "cycle": catalogue.CYCLE,
+    "action": catalogue.ACTION,
+    "plugin": catalogue.PLUGIN,
+}
+
+BERTH = Contender(
+    "berth",
+    "berth",
+    start_berth,
+    (catalogue.BUILD_INFO.name, "version"),
+    {name: (metric.name, {}) for name, metric in _BERTH_HISTOGRAMS.items()},
+)
+KUBE_SCHEDULER = Contender(
+    "kube-scheduler",
+    "default-scheduler",
+    start_kube_scheduler,
+    ("kubernetes_build_info", "git_version"),
+    {
+        "e2e": ("scheduler_scheduling_attempt_duration_seconds", {}),
+        "algorithm": ("scheduler_scheduling_algorithm_duration_seconds", {}),
+        "binding": ("scheduler_framework_extension_point_duration_seconds", {"extension_point": "Bind"}),
+    },
+)

@@ -1,0 +1,91 @@
+"""The queue tree with its usage."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from scheduler.engine.queues import QueueTree
+from scheduler.kube import lease
+from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.objects import Condition, Part, find_condition
+from scheduler.kube.queues import decode_queue, list_queues
+from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
+from scheduler.model.resources import to_quantities
+from scheduler.views.workloads import View
+
+
+class QueueView(View):
+    name: str
+    parent: str | None
+    depth: int
+    weight: float
+    guaranteed: dict[str, str]
+    limit: dict[str, str]
+    # None until the scheduler has published them.
+    allocated: dict[str, str] | None
+    pending: dict[str, str] | None
+    share: float | None
+    ready: bool | None
+    message: str
+
+
+class _Status(Part, frozen=True):
+    allocated: dict[str, str] = {}
+    pending: dict[str, str] = {}
+    share: float = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+async def read_queues(api: Api) -> list[QueueView]:
+    """Depth first, so that each queue follows its parent."""
+    bodies, default_usage = await asyncio.gather(list_queues(api), _read_default_usage(api))
+    tree = QueueTree()
+    tree.specs = {spec.name: spec for spec in map(decode_queue, bodies)}
+    tree.rebuild()
+    statuses = {DEFAULT_QUEUE: default_usage} | {
+        body["metadata"]["name"]: msgspec.convert(body["status"], _Status, strict=False)
+        for body in bodies
+        if "status" in body
+    }
+    children: defaultdict[str, list[str]] = defaultdict(list)
+    for name in sorted(tree.queues):
+        _, *above = tree.path(name)
+        children[above[0].name if above else ""].append(name)
+
+    def below(parent: str) -> Iterator[QueueView]:
+        for name in children[parent]:
+            yield _view(tree, name, statuses.get(name))
+            yield from below(name)
+
+    return list(below(""))
+
+
+def _view(tree: QueueTree, name: str, status: _Status | None) -> QueueView:
+    queue, spec = tree.queues[name], tree.specs.get(name)
+    ready = find_condition(status.conditions, "Ready") if status else None
+    return QueueView(
+        name=name,
+        parent=spec.parent or None if spec else None,
+        depth=len(tree.path(name)) - 1,
+        weight=queue.weight,
+        guaranteed=to_quantities(queue.guaranteed),
+        limit=to_quantities(queue.limit),
+        allocated=status.allocated if status else None,
+        pending=status.pending if status else None,
+        share=status.share if status else None,
+        ready=(ready is None or ready.status == "True") if status else None,
+        message=ready.message if ready else "",
+    )
+
+
+async def _read_default_usage(api: Api) -> _Status | None:
+    """From the Lease that was renewed last, if the caller may read Leases."""
+    with suppress(ApiError, KeyError, ValueError):
+        path, named = path_of("leases", api=f"{lease.GROUP}/v1"), {"fieldSelector": f"metadata.name={lease.NAME}"}
+        leases = msgspec.json.decode(await api.get(path, named))["items"]
+        newest = max(leases, key=lambda each: each["spec"].get("renewTime", ""))
+        return msgspec.json.decode(newest["metadata"]["annotations"][DEFAULT_USAGE], type=_Status, strict=False)
+    return None

@@ -1,0 +1,191 @@
+"""Pods and gangs, from the pods of one namespace alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from scheduler.engine.gangs import Gang
+from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.membership import decode_membership
+from scheduler.kube.objects import Part, PodObject, find_condition
+from scheduler.kube.pods import phase_of
+from scheduler.kube.writes import POD_SCHEDULED
+from scheduler.model import names
+from scheduler.model.errors import BerthError
+from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.pods import Phase
+from scheduler.model.waits import split_message
+
+_WAITING = (Phase.PENDING, Phase.GATED)
+_POD_STATES = {
+    Phase.PENDING: "Waiting",
+    Phase.GATED: "Waiting",
+    Phase.RUNNING: "Bound",
+    Phase.TERMINATING: "Terminating",
+    Phase.SUCCEEDED: "Succeeded",
+    None: "Ended",
+}
+
+
+class View(msgspec.Struct, rename="camel"):
+    pass
+
+
+class WaitView(View):
+    reason: str
+    cause: str
+    detail: str
+    remedy: str
+    as_of: str | None  # when the figures in the detail were true
+    pods: list[str]
+
+
+class GangView(View):
+    namespace: str
+    name: str
+    state: Literal["Waiting", "Short", "Running", "Succeeded", "Ended"]
+    created: datetime | None
+    queue: str | None  # unknown while no member is bound or has the label
+    minimum: int
+    running: int
+    succeeded: int
+    waiting: int
+    waits: list[WaitView]  # the most common first
+
+
+class PodView(View):
+    namespace: str
+    name: str
+    state: str
+    created: datetime | None
+    queue: str | None
+    scheduler_name: str
+    node: str | None
+    wait: WaitView | None
+
+
+class Explanation(View):
+    pod: PodView | None
+    gang: GangView | None
+
+
+class _PodList(Part, frozen=True):
+    items: list[PodObject] | None = None
+
+
+async def read_gangs(api: Api, namespace: str) -> list[GangView]:
+    """Oldest first. An empty namespace means all of them."""
+    return [_gang_view(key, members) for key, members in (await _read_members(api, namespace)).items()]
+
+
+async def read_explanation(api: Api, namespace: str, subject: str) -> Explanation:
+    """`subject` is a name, which may follow `pod/`, `gang/` or `job/`. A bare name is tried as a pod first."""
+    kind, _, name = subject.rpartition("/")
+    if kind not in ("", "pod", "pods", "gang", "job", "job.batch") or not name.strip("."):
+        raise BerthError(f"give a pod or a gang as NAME, pod/NAME or gang/NAME, and not {subject!r}")
+    if pod := await _read_pod(api, namespace, name) if kind in ("", "pod", "pods") else None:
+        membership, _ = decode_membership(pod.metadata)
+        gangs = await _read_members(api, namespace) if membership else {}
+        key = membership.gang if membership else None
+        return Explanation(_pod_view(pod), _gang_view(key, gangs[key]) if key and key in gangs else None)
+    if not kind.startswith("pod"):
+        for key, members in reversed((await _read_members(api, namespace)).items()):
+            owners = {owner.name for pod, _ in members for owner in pod.metadata.owner_references}
+            if key.name == name or (kind.startswith("job") and name in owners):
+                return Explanation(None, _gang_view(key, members))
+    what = {"": "pod or gang", "pod": "pod", "pods": "pod"}.get(kind, "gang")
+    raise BerthError(f"there is no {what} named {name!r} in namespace {namespace}")
+
+
+async def _read_pod(api: Api, namespace: str, name: str) -> PodObject | None:
+    try:
+        return msgspec.json.decode(await api.get(path_of("pods", name, namespace=namespace)), type=PodObject)
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+async def _read_members(api: Api, namespace: str) -> dict[GangKey, list[tuple[PodObject, Membership]]]:
+    # From the API server's cache, which is several times quicker and at most moments behind.
+    listed = await api.get(path_of("pods", namespace=namespace), {"resourceVersion": "0"})
+    pods = msgspec.json.decode(listed, type=_PodList).items or []
+    gangs = defaultdict(list)
+    for pod in sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name)):
+        if membership := decode_membership(pod.metadata)[0]:
+            gangs[membership.gang].append((pod, membership))
+    return gangs
+
+
+def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]]) -> GangView:
+    gang = Gang(key)
+    by_phase: defaultdict[Phase | None, list[PodObject]] = defaultdict(list)
+    for pod, membership in members:
+        by_phase[phase := phase_of(pod)].append(pod)
+        if phase not in (None, Phase.TERMINATING):
+            gang.count(phase, membership, 1)
+    waiting = by_phase[Phase.PENDING] + by_phase[Phase.GATED]
+    current = by_phase[Phase.RUNNING] + waiting or [pod for pod, _ in members]
+    return GangView(
+        namespace=key.namespace,
+        name=key.name,
+        state=("Short" if gang.is_short else "Running")
+        if gang.is_running
+        else ("Waiting" if waiting else "Succeeded" if len(by_phase[Phase.SUCCEEDED]) == len(members) else "Ended"),
+        created=current[0].metadata.creation_timestamp,
+        queue=next(filter(None, map(_queue, current)), None),
+        minimum=gang.minimum().members or max(membership.minimum for _, membership in members),
+        running=len(by_phase[Phase.RUNNING]),
+        succeeded=len(by_phase[Phase.SUCCEEDED]),
+        waiting=len(waiting),
+        waits=_merge(map(_wait_view, waiting)),
+    )
+
+
+def _merge(waits: Iterable[WaitView]) -> list[WaitView]:
+    """One entry per cause, with the most recent figures."""
+    merged: dict[tuple[str, str], WaitView] = {}
+    for wait in waits:
+        known = merged.setdefault((wait.reason, wait.cause), wait)
+        if known is not wait:
+            known.pods += wait.pods
+            if (wait.as_of or "") >= (known.as_of or ""):
+                known.detail, known.remedy, known.as_of = wait.detail, wait.remedy, wait.as_of
+    return sorted(merged.values(), key=lambda wait: -len(wait.pods))
+
+
+def _pod_view(pod: PodObject) -> PodView:
+    metadata, phase = pod.metadata, phase_of(pod)
+    return PodView(
+        namespace=metadata.namespace,
+        name=metadata.name,
+        state=_POD_STATES[phase],
+        created=metadata.creation_timestamp,
+        queue=_queue(pod),
+        scheduler_name=pod.spec.scheduler_name,
+        node=pod.spec.node_name or None,
+        wait=_wait_view(pod) if phase in _WAITING else None,
+    )
+
+
+def _wait_view(pod: PodObject) -> WaitView:
+    who, scheduler = [pod.metadata.name], pod.spec.scheduler_name
+    if gates := [gate.name for gate in pod.spec.scheduling_gates]:
+        cause = f"It has the scheduling gates {', '.join(gates)}"
+        return WaitView("SchedulingGated", cause, "", "have their owners remove them", None, who)
+    condition = find_condition(pod.status.conditions, POD_SCHEDULED)
+    if condition is None or condition.reason == "SchedulingGated":
+        remedy = f"if this lasts, check that Berth is running and has a profile named {scheduler}"
+        return WaitView("", f"The scheduler {scheduler} has not reported on it yet", "", remedy, None, who)
+    cause, detail, remedy = split_message(condition.message)
+    remedy = remedy or f"that is the word of {scheduler}; for Berth to schedule it, set its schedulerName"
+    return WaitView(condition.reason, cause, detail, remedy, condition.last_probe_time, who)
+
+
+def _queue(pod: PodObject) -> str | None:
+    if pod.spec.node_name:
+        return pod.metadata.annotations.get(names.ADMITTED_QUEUE)
+    return pod.metadata.labels.get(names.QUEUE)

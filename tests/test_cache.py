@@ -1,0 +1,66 @@
+"""The two pod streams in awkward orders, and clocks that disagree."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from scheduler.engine.cycle import cycle
+from scheduler.engine.state import State
+from scheduler.model.config import Config
+from scheduler.operator.cache import Cache
+from tests.support.objects import node, pod
+
+
+def stored(manifest, uid, created=None):
+    timestamp = (created or datetime.now(UTC)).isoformat()
+    return manifest | {"metadata": manifest["metadata"] | {"uid": uid, "creationTimestamp": timestamp}}
+
+
+def bound(uid, **options):
+    return msgspec.Raw(msgspec.json.encode(stored(pod("p", 1, nodeName="n1", **options), uid)))
+
+
+def new_cache():
+    cache = Cache(State(Config()), lambda: None)
+    cache.on_node(stored(node("n1", 1), "node"), None)
+    return cache
+
+
+def test_a_server_clock_that_runs_ahead_gives_no_negative_age():
+    cache = new_cache()
+    cache.on_pending_pod(stored(pod("p"), "uid", datetime.now(UTC) + timedelta(hours=1)), None)
+    assert cache.state.waiting["uid"].pod.arrived <= time.monotonic()
+
+
+def test_a_server_clock_that_runs_behind_does_not_age_a_live_pod():
+    cache, before = new_cache(), time.monotonic()
+    cache.on_pending_pod(stored(pod("p"), "uid", datetime.now(UTC) - timedelta(hours=1)), "ADDED")
+    assert cache.state.waiting["uid"].pod.arrived >= before
+
+
+def test_leaving_the_pending_stream_does_not_free_a_placed_pods_room():
+    cache, pending = new_cache(), stored(pod("p", 1), "uid")
+    cache.on_pending_pod(pending, "ADDED")
+    cycle(cache.state, 0, time.monotonic)
+    cache.on_pending_pod(pending, "DELETED")
+    assert cache.state.nodes.used["n1"]["pods"] == 1
+    cache.on_bound_pod(bound("uid"), False)
+    assert (cache.state.nodes.used["n1"]["pods"], cache.state.assumed) == (1, {})
+
+
+def test_a_late_pending_event_does_not_bring_back_a_pod_that_has_come_and_gone():
+    cache, pending = new_cache(), stored(pod("p", 1), "uid")
+    cache.on_pending_pod(pending, "ADDED")
+    cache.on_bound_pod(bound("uid"), False)
+    cache.on_bound_pod(bound("uid"), True)
+    cache.on_pending_pod(pending, "MODIFIED")
+    assert (cache.state.waiting, cache.state.bound) == ({}, {})
+
+
+def test_the_late_end_of_a_node_does_not_remove_its_namesake():
+    cache = new_cache()
+    cache.on_node(stored(node("n1", 8), "new"), "ADDED")
+    cache.on_node(stored(node("n1", 1), "node"), "MODIFIED")
+    cache.on_node(stored(node("n1", 1), "node"), "DELETED")
+    assert cache.state.nodes.offered["nvidia.com/gpu"] == 8
