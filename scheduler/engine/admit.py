@@ -18,6 +18,7 @@ from scheduler.model.waits import Wait
 
 # Admitting a pod costs a small part of trying one.
 _ADMITTED_PER_TRY = 16
+_PAUSE_PER_MEMBER = 0.00005
 
 
 def admit(run: Run) -> bool:
@@ -34,6 +35,8 @@ def admit(run: Run) -> bool:
         return False
     for key in list(changes.gangs):
         regroup(run, state.gangs[key])
+    if state.deferred_gangs:
+        run.wake_at(min(state.deferred_gangs.values()))
     return True
 
 
@@ -43,17 +46,31 @@ def regroup(run: Run, gang: Gang) -> None:
     del run.state.changes.gangs[gang.key]
     lacking = gang.lacking()
     started = gang.is_running or (not lacking.members and gang.minimum().members > 0)
+    if not started and _can_wait(run, gang, lacking):
+        run.state.deferred_gangs[gang.key] = gang.next_regroup
+        return
     was_complete, gang.complete = gang.complete, started and not lacking.members
     # A complete gang's members do not affect each other, so a large one costs only what changed.
     members = gang.touched if gang.complete and was_complete else gang.waiting
-    candidates = [waiter for waiter in members.values() if waiter.pod.phase is Phase.PENDING and not waiter.obstacle]
+    candidates = [waiter for waiter in members.values() if waiter.can_be_tried]
     gang.touched = {}
     if started:
+        gang.core, gang.next_regroup = None, run.now
         menders = set(choose_members(candidates, lacking)[0])
         for waiter in candidates:
             _file_alone(run.state, waiter, short=waiter in menders)
     elif candidates:
         _file_together(run, gang, candidates, lacking)
+
+
+def _can_wait(run: Run, gang: Gang, lacking: Need) -> bool:
+    """Regrouping takes time in proportion to the gang, so it is not repeated for each member that arrives
+    while the outcome cannot change: there are too few, or the minimum is filed already."""
+    if run.now >= gang.next_regroup:
+        return False
+    if gang.core and gang.core.members[0].application is gang.core:
+        return len(gang.core.members) == lacking.members
+    return len(gang.waiting) < lacking.members
 
 
 def _mark_affected(run: Run) -> None:
@@ -79,6 +96,10 @@ def _mark_affected(run: Run) -> None:
             changes.pods[uid] = None
     if state.backoffs:
         run.wake_at(state.backoffs[0][0])
+    for key in [key for key, due in state.deferred_gangs.items() if due <= run.now]:
+        del state.deferred_gangs[key]
+        if key in state.gangs:
+            changes.gangs[key] = None
 
 
 def _screen(run: Run, waiter: Waiter) -> None:
@@ -118,14 +139,19 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
     backlog = run.state.backlog
     for waiter in candidates:
         backlog.withdraw(waiter.application)
-    chosen, elastic = choose_members(candidates, lacking)
+    gang.next_regroup = run.now + len(gang.waiting) * _PAUSE_PER_MEMBER
+    # From all members: one that is stuck is waited for, since the earliest (a driver, a head) is never elastic.
+    chosen, elastic = choose_members(gang.waiting.values(), lacking)
+    ready = [waiter for waiter in chosen if waiter.can_be_tried]
     wait = gang_waits.disagreement(gang, candidates)
-    if not wait and len(chosen) < lacking.members:
-        wait = gang_waits.incomplete(gang, chosen, lacking)
+    if not wait and len(ready) < lacking.members:
+        wait = gang_waits.incomplete(gang, ready, lacking)
     if wait:
         run.tell(candidates, wait)
     else:
-        backlog.add(Application(_by_shape(run.state, chosen), gang=gang.key, followers=elastic))
+        followers = [waiter for waiter in elastic if waiter.can_be_tried]
+        gang.core = Application(_by_shape(run.state, chosen), gang=gang.key, followers=followers)
+        backlog.add(gang.core)
 
 
 def _by_shape(state: State, waiters: Iterable[Waiter]) -> dict[Shape, list[Waiter]]:

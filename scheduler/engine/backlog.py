@@ -13,7 +13,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from scheduler.model.gangs import GangKey
-from scheduler.model.pods import AntiAffinity, NodeRules, Pod
+from scheduler.model.pods import AntiAffinity, NodeRules, Phase, Pod
 from scheduler.model.resources import Amounts, Totals, add
 from scheduler.model.waits import Reason, Wait
 
@@ -43,6 +43,10 @@ class Waiter:
     tried: bool = False
     refusal: Wait | None = None  # the API's answer to its last bind, while it backs off
     refusals: int = 0
+
+    @property
+    def can_be_tried(self) -> bool:
+        return self.pod.phase is Phase.PENDING and not self.obstacle
 
     @property
     def age(self) -> Age:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.backlog import Application, Waiter
 from scheduler.model.gangs import GangKey, Membership
-from scheduler.model.pods import Phase
+from scheduler.model.pods import WAITING, Phase
 
 
 class Need(NamedTuple):
@@ -24,6 +24,8 @@ class Gang:
     census: Counter[tuple[Phase, Membership]] = field(default_factory=Counter)
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
+    core: Application | None = None  # its minimum, as last filed
+    next_regroup: float = float("-inf")
     complete: bool = False  # whether it had its minimum at the last cycle
 
     def count(self, phase: Phase, membership: Membership, times: int) -> None:
@@ -33,11 +35,16 @@ class Gang:
 
     @property
     def is_running(self) -> bool:
-        return any(phase is Phase.RUNNING for phase, _ in self.census)
+        return any(phase is Phase.RUNNING for phase, _ in self._current())
 
     @property
     def is_short(self) -> bool:
         return self.is_running and self.lacking().members > 0
+
+    @property
+    def run(self) -> str:
+        """The run that waiting members would join, if there is one."""
+        return max((each.run for _, each in self._current()), default="")
 
     def minimum(self) -> Need:
         roles: dict[str, int] = {}
@@ -59,15 +66,18 @@ class Gang:
         return Need(max(minimum.members - started.total(), roles.total()), roles)
 
     def _current(self) -> list[tuple[Phase, Membership]]:
-        """Leave out the finished pods of an earlier run under the same name, or a rerun would start piecemeal."""
-        if self.is_running:
-            return list(self.census)
-        controllers = {each.controller for phase, each in self.census if phase is not Phase.SUCCEEDED} - {""}
-        return [
+        """Leave out earlier runs under the same name, or a rerun would start piecemeal."""
+        waiting = [(phase, each) for phase, each in self.census if phase in WAITING]
+        # The pods of a controller that was deleted and created again are about to be deleted too.
+        owners = {each.controller_name: each.controller for _, each in waiting}
+        bound = [
             (phase, each)
             for phase, each in self.census
-            if phase is not Phase.SUCCEEDED or each.controller in controllers
+            if phase not in WAITING and owners.get(each.controller_name, each.controller) == each.controller
         ]
+        live = {each.controller for phase, each in waiting + bound if phase in (*WAITING, Phase.RUNNING)} - {""}
+        runs = {each.run for phase, each in bound if phase is Phase.RUNNING or each.controller in live}
+        return waiting + [(phase, each) for phase, each in bound if each.run in runs]
 
 
 def role_of(waiter: Waiter) -> str:

@@ -48,7 +48,8 @@ class QueueTree:
         self._charges: dict[str, Totals] = {}  # by account; outlives a deleted queue, in case it returns
         self.has_limits = False
         self._paths: dict[str, Path] = {}
-        self._naming: dict[str, list[str]] = {}
+        self._naming: dict[str, list[str]] = {}  # the leaves that name each namespace
+        self._named_by_parent: dict[str, str] = {}
         self.rebuild()
 
     def path(self, account: str) -> Path:
@@ -78,8 +79,13 @@ class QueueTree:
                 "has children, and pods run only in leaves",
                 f"name a leaf in the label {names.QUEUE}",
             )
-        elif namespace in queue.namespaces or EVERYONE in queue.namespaces or (name == DEFAULT_QUEUE and not naming):
+        elif namespace in queue.namespaces or EVERYONE in queue.namespaces:
             return name
+        elif name == DEFAULT_QUEUE and not naming:
+            if namespace not in self._named_by_parent:
+                return name
+            name, cause = self._named_by_parent[namespace], f"names namespace {namespace}, but no leaf below it does"
+            remedy = "have the namespace added to a leaf's spec.namespaces"
         else:
             cause = f"does not take pods from namespace {namespace}"
             instead = f"use {listing(naming)}" if naming else f"remove the label {names.QUEUE}"
@@ -96,10 +102,13 @@ class QueueTree:
         }
         self._gather_from_children()
         self.has_limits = any(spec.limit for spec in specs.values())
-        self._naming = {}
+        self._naming, self._named_by_parent = {}, {}
         for name, queue in sorted(self.queues.items()):
-            for namespace in set(queue.namespaces) - {EVERYONE} if queue.is_leaf else ():
-                self._naming.setdefault(namespace, []).append(name)
+            for namespace in set(queue.namespaces) - {EVERYONE}:
+                if queue.is_leaf:
+                    self._naming.setdefault(namespace, []).append(name)
+                else:
+                    self._named_by_parent[namespace] = name
         charges, self._charges, self.allocated = self._charges, {}, {}
         for account, totals in charges.items():
             self.charge(account, tuple(totals.items()), 1)

@@ -58,6 +58,7 @@ class State:
         self.backlog = Backlog()
         self.changes = Changes()
         self.backoffs: list[tuple[float, str]] = []  # a heap of when each refused pod may try again
+        self.deferred_gangs: dict[GangKey, float] = {}
         self.next_forecast = float("-inf")
 
     def put_node(self, node: Node) -> None:
@@ -104,9 +105,10 @@ class State:
             self._count_member(pod, -1)
             self._charge(pod, -1)
 
-    def assume(self, waiter: Waiter, node: str) -> Pod:
+    def assume(self, waiter: Waiter, node: str, run: str) -> Pod:
         """Record a placement whose room and quota a transaction has already taken."""
-        pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue_of(waiter.account))
+        membership = waiter.pod.membership and replace(waiter.pod.membership, run=run)
+        pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue_of(waiter.account), membership=membership)
         self._count_member(pod, 1)
         self.remove_pod(pod.uid)
         self.bound[pod.uid] = pod

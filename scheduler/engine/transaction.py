@@ -41,7 +41,9 @@ class Transaction:
 
     def commit(self) -> list[Pod]:
         """Keep the charges, and return the placed pods as they will be once bound."""
-        pods = [self._state.assume(member, node) for members, node in self._placed for member in members]
+        first = self._placed[0][0][0].pod
+        run = (self._state.gangs[first.membership.gang].run or first.uid) if first.membership else ""
+        pods = [self._state.assume(member, node, run) for members, node in self._placed for member in members]
         self._charges.clear()
         self._placed.clear()
         return pods

@@ -1,18 +1,22 @@
 """Where the API server is and how to prove who we are, as the official client works it out."""
 
+import math
 import os
 import ssl
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 
 from kubernetes.client.configuration import Configuration
 from kubernetes.config import incluster_config, kube_config
+from requests.utils import get_environ_proxies, select_proxy
+from yarl import URL
 
 from scheduler.model.errors import BerthError
 
+_REFRESH_SECONDS = 10
 _POD_NAMESPACE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
 
 
@@ -33,7 +37,7 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
     in_pod = not (has_file or kubeconfig or context) and incluster_config.SERVICE_HOST_ENV_NAME in os.environ
     if not has_file and not in_pod:
         raise BerthError(f"there is no kubeconfig at {files}; name one with --kubeconfig or KUBECONFIG")
-    settings = Configuration()
+    settings, explicit_proxy = Configuration(), None
     try:
         if in_pod:
             incluster_config.load_incluster_config(settings)
@@ -42,24 +46,46 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
             loader = kube_config.KubeConfigLoader(kube_config.KubeConfigMerger(files).config, context)
             loader.load_and_set(settings)
             namespace = loader.current_context["context"].get("namespace") or "default"
+            explicit_proxy = getattr(loader, "proxy", None)
+            if "as" in (loader._user or ()):
+                raise ValueError("Berth cannot impersonate; give the user credentials of its own in place of `as`")
+        if URL(settings.host).scheme not in ("https", "http") or not URL(settings.host).host:
+            raise ValueError("its server must be a URL that begins with https://")
         tls = _tls(settings)
     except Exception as error:  # the loader lets any error of a malformed file through
         source = "the pod's service account" if in_pod else f"the kubeconfig {files}"
         raise BerthError(f"cannot use {source}: {_without_secrets(error)}") from None
 
-    @lru_cache(maxsize=1)  # the client's refresh hook costs a tenth of a bind, so it runs once a second
-    def authorization(second: int) -> str | None:
-        token: str | None = settings.get_api_key_with_prefix("BearerToken")
+    proxy = explicit_proxy or _proxy_from_environment(settings.host)
+    return Credentials(settings.host, namespace, tls, settings.tls_server_name, proxy, _Token(settings).current)
+
+
+class _Token:
+    """Refreshing may run an exec plugin, which takes seconds, so it happens in the background."""
+
+    def __init__(self, settings: Configuration) -> None:
+        self._settings = settings
+        self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+
+    def current(self) -> str | None:
+        if time.monotonic() > self._refresh_at:
+            self._refresh_at = math.inf
+            threading.Thread(target=self._refresh, daemon=True).start()
+        token: str | None = self._settings.api_key.get("BearerToken")
         return token and token.strip()
 
-    return Credentials(
-        settings.host,
-        namespace,
-        tls,
-        settings.tls_server_name,
-        settings.proxy,
-        lambda: authorization(int(time.monotonic())),
-    )
+    def _refresh(self) -> None:
+        try:
+            self._settings.get_api_key_with_prefix("BearerToken")
+        finally:
+            self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+
+
+def _proxy_from_environment(server: str) -> str | None:
+    """As kubectl does: with NO_PROXY honoured, and never for loopback."""
+    if URL(server).host in ("localhost", "127.0.0.1", "::1"):
+        return None
+    return select_proxy(server, get_environ_proxies(server))
 
 
 def _tls(settings: Configuration) -> ssl.SSLContext:

@@ -74,6 +74,8 @@ class Lease:
                     self._held_until = 0
                     return False
         except (ApiError, TimeoutError) as error:
+            if isinstance(error, ApiError) and error.status == 404 and not self.is_held:
+                raise BerthError(f"cannot create the Lease {NAME}: {error}") from None
             log.warning("cannot write the Lease", error=str(error) or "timed out")
             return False
         self._held_until = began + RENEW_WITHIN

@@ -1,6 +1,6 @@
 """Berth's own way of declaring a gang, in a pod's labels and annotations."""
 
-from scheduler.kube.objects import Metadata
+from scheduler.kube.objects import Metadata, PodObject
 from scheduler.model import names
 from scheduler.model.gangs import GangKey, Membership
 from scheduler.model.waits import Reason, Wait
@@ -8,8 +8,9 @@ from scheduler.model.waits import Reason, Wait
 LARGEST_MINIMUM = 100_000
 
 
-def decode_membership(metadata: Metadata) -> tuple[Membership | None, Wait | None]:
+def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     """A pod with a bad declaration stays in its gang, so that the others can be told whom they wait for."""
+    metadata = pod.metadata
     minimum, fault = _count(metadata, names.MIN_MEMBERS)
     role_minimum, role_fault = _count(metadata, names.ROLE_MIN_MEMBERS)
     role = metadata.labels.get(names.ROLE, "")
@@ -28,7 +29,9 @@ def decode_membership(metadata: Metadata) -> tuple[Membership | None, Wait | Non
         return None, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.GANG}")
     else:
         return None, fault
-    return Membership(key, minimum, role, role_minimum, controller.uid if controller else ""), fault
+    owner = (controller.uid, controller.name) if controller else ("", "")
+    run = metadata.annotations.get(names.GANG_RUN, "") if pod.spec.node_name else ""
+    return Membership(key, minimum, role, role_minimum, *owner, run), fault
 
 
 def _count(metadata: Metadata, annotation: str) -> tuple[int, Wait | None]:

@@ -1,15 +1,14 @@
 """Keeping a copy of a collection true: list, then watch, and sweep what a new list no longer shows."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterable
 
 import msgspec
 import structlog
 
-from scheduler.kube.api import JSON, Api, ApiError, Params
+from scheduler.kube.api import JSON, NO_ANSWER, Api, ApiError, Params
 from scheduler.kube.objects import Identified
-from scheduler.kube.retry import pauses
+from scheduler.kube.retry import Retries
 
 log = structlog.get_logger()
 _identify = msgspec.json.Decoder(Identified).decode
@@ -81,8 +80,9 @@ async def follow(
     accept: str = JSON,
 ) -> None:
     """Call `handle(object, deleted)` for every object and every change, for ever."""
-    since, delays = "", pauses()
+    since, retries = "", Retries()
     while True:
+        began = time.monotonic()
         try:
             since = since or await _list(api, path, params, mirror, handle)
             async for events in api.watch(path, params, since, accept):
@@ -91,14 +91,17 @@ async def follow(
                     if event.type != "BOOKMARK":
                         handle(event.object, event.type == "DELETED")
                 if events:
-                    since, delays = _identify(events[-1].object).metadata.resource_version, pauses()
+                    since, retries = _identify(events[-1].object).metadata.resource_version, Retries()
+            if time.monotonic() - began < 1:
+                raise ApiError(NO_ANSWER, "the watch ended at once")
+            retries = Retries()
         except ApiError as error:
+            mirror.set_watching(False)
             if error.status == 410:  # too long ago to resume from
                 since = ""
             else:
                 log.warning("watch interrupted", stream=mirror.name, error=str(error))
-        mirror.set_watching(False)
-        await asyncio.sleep(next(delays))
+            await retries.pause(error)
 
 
 async def _list(

@@ -36,7 +36,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         return Pod(*common)
 
     profile = intern(spec.scheduler_name)
-    membership, fault = decode_membership(metadata)
+    membership, fault = decode_membership(source)
     if spec.node_name:
         admitted = intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0])
         return Pod(*common, profile=profile, queue=admitted, membership=_shared(membership))
@@ -57,8 +57,9 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
 def phase_of(pod: PodObject) -> Phase | None:
     deleting = pod.metadata.deletion_timestamp is not None
     if pod.status.phase in ("Succeeded", "Failed"):
-        # A pod that exits cleanly on deletion also succeeds, but it did not finish its work.
-        return Phase.SUCCEEDED if pod.status.phase == "Succeeded" and pod.spec.node_name and not deleting else None
+        if deleting or not pod.spec.node_name:  # one that exits cleanly on deletion did not finish its work
+            return None
+        return Phase.SUCCEEDED if pod.status.phase == "Succeeded" else Phase.FAILED
     if pod.spec.node_name:
         return Phase.TERMINATING if deleting else Phase.RUNNING
     if deleting:

@@ -16,12 +16,16 @@ def pod_path(pod: Pod) -> str:
     return path_of("pods", pod.name, namespace=pod.namespace)
 
 
+def binding_annotations(pod: Pod) -> dict[str, str]:
+    return {names.ADMITTED_QUEUE: pod.queue} | ({names.GANG_RUN: pod.membership.run} if pod.membership else {})
+
+
 async def bind(api: Api, pod: Pod) -> None:
     binding = {
         "apiVersion": "v1",
         "kind": "Binding",
         # The UID keeps the Binding off a new pod of the same name.
-        "metadata": {"name": pod.name, "uid": pod.uid, "annotations": {names.ADMITTED_QUEUE: pod.queue}},
+        "metadata": {"name": pod.name, "uid": pod.uid, "annotations": binding_annotations(pod)},
         "target": {"kind": "Node", "name": pod.node},
     }
     await api.send("POST", f"{pod_path(pod)}/binding", binding)

@@ -15,4 +15,6 @@ class Membership(Struct, frozen=True, cache_hash=True):
     minimum: int = 0
     role: str = ""
     role_minimum: int = 0
-    controller: str = ""
+    controller: str = ""  # its UID
+    controller_name: str = ""
+    run: str = ""  # once bound: tells the members that ran together from other runs under the same name

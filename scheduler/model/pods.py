@@ -15,6 +15,10 @@ class Phase(Enum):
     RUNNING = auto()  # bound, whether or not its containers have started
     TERMINATING = auto()  # still takes room, but is no longer a member of its gang
     SUCCEEDED = auto()  # takes no room, but still counts towards its gang's minimum
+    FAILED = auto()  # only shows which run of a gang its replacement belongs to
+
+
+WAITING = (Phase.PENDING, Phase.GATED)
 
 
 class Toleration(Struct, frozen=True):

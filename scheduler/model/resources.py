@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
@@ -16,8 +17,9 @@ Totals = dict[str, int]
 _BINARY = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
 _DECIMAL = {"E": 18, "P": 15, "T": 12, "G": 9, "M": 6, "k": 3, "": 0, "m": -3, "u": -6, "n": -9}
 _QUANTITY = re.compile(r"\+?(\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d+)|([KMGTPE]i|[numkMGTPE]?))", re.ASCII)
-# Far past any real amount, and keeps "1e999999999" from being computed.
-_LARGEST_EXPONENT = 100
+# Amounts saturate far past any real one, so that "1e999999999" is never computed and every amount fits a float.
+_LARGEST_POWER = 100
+_LARGEST: int = 10**_LARGEST_POWER
 
 
 @lru_cache(maxsize=8192)
@@ -27,11 +29,9 @@ def parse_thousandths(quantity: str) -> int:
     if not match:
         raise ValueError(f"{quantity[:40]!r} is not a quantity such as 8, 500m or 64Gi")
     number, exponent, suffix = match.groups()
-    if suffix in _BINARY:
-        return math.ceil(Fraction(number) * _BINARY[suffix] * 1000)
-    power = int(exponent) if exponent else _DECIMAL[suffix]
-    power = max(-_LARGEST_EXPONENT, min(power, _LARGEST_EXPONENT))
-    return math.ceil(Fraction(number) * Fraction(10) ** power * 1000)
+    power = int(max(-_LARGEST_POWER, min(float(exponent or _DECIMAL.get(suffix, 0)), _LARGEST_POWER)))
+    value = Fraction(min(Decimal(number), Decimal(_LARGEST))) * _BINARY.get(suffix, 1) * Fraction(10) ** power
+    return math.ceil(min(value, Fraction(_LARGEST)) * 1000)
 
 
 def from_thousandths(resource: str, thousandths: int) -> int:

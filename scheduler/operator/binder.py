@@ -14,7 +14,7 @@ from scheduler.kube import writes
 from scheduler.kube.api import NO_ANSWER, Api, ApiError
 from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import decode_pod
-from scheduler.kube.retry import is_transient, pauses
+from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.cache import Cache
@@ -82,7 +82,7 @@ class Binder:
 
     async def _bind(self, pod: Pod) -> Outcome:
         """Keep the pod's room until it is known what became of the Binding."""
-        delays = pauses()
+        retries = Retries()
         while True:
             try:
                 if not self._may_write():
@@ -93,11 +93,11 @@ class Binder:
                 # A lost reply may hide a success, and a conflict may be our own earlier try.
                 if error.status != 429 and (outcome := await self._read_outcome(pod)):
                     return outcome
-                if not is_transient(error):
+                if not retries.is_worthwhile(error):
                     self._refuse(pod, error)
                     return Outcome.REFUSED
                 log.warning("bind will be retried", namespace=pod.namespace, pod=pod.name, error=str(error))
-                await asyncio.sleep(max(next(delays), error.retry_after))
+                await retries.pause(error)
 
     async def _read_outcome(self, pod: Pod) -> Outcome | None:
         """Bring the state into line with the pod itself. None if it is still waiting to be bound."""
@@ -113,7 +113,7 @@ class Binder:
         return Outcome.BOUND if source and source.spec.node_name == pod.node else Outcome.GONE
 
     async def _read(self, pod: Pod) -> PodObject | None:
-        delays = pauses()
+        retries = Retries()
         while True:
             try:
                 source = msgspec.json.decode(await self._api.get(writes.pod_path(pod)), type=PodObject)
@@ -121,7 +121,7 @@ class Binder:
             except ApiError as error:
                 if error.status == 404:
                     return None
-                await asyncio.sleep(max(next(delays), error.retry_after))
+                await retries.pause(error)
 
     def _refuse(self, pod: Pod, error: ApiError) -> None:
         log.error("bind refused", namespace=pod.namespace, pod=pod.name, node=pod.node, error=str(error))

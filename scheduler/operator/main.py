@@ -99,6 +99,7 @@ class Operator:
         goal.cancel()
         for task in done:
             if task.get_name() == "kopf" and not self._stopping.is_set():
+                await check_cluster(self._api, leader_elect=False)  # it can name the usual causes
                 raise BerthError(f"the watches ended: {task.exception() or 'stopped by a signal'}")
             task.result()
 

@@ -13,7 +13,7 @@ import structlog
 from scheduler.engine.summary import summarize
 from scheduler.kube import queue_status, writes
 from scheduler.kube.api import Api, ApiError
-from scheduler.kube.retry import is_transient, pauses
+from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.model.pods import Pod
@@ -90,18 +90,18 @@ class Reporter:
 
     async def _attempt(self, write: Write) -> None:
         self._in_flight += 1
-        delays = pauses()
+        retries = Retries()
         while self._may_write():
             try:
                 await write()
                 break
             except ApiError as error:
-                if not is_transient(error):
+                if not retries.is_worthwhile(error):
                     # After a 404 or a 409 the object has changed, and its event will prompt another look.
                     if error.status not in (404, 409):
                         log.warning("write refused", error=str(error))
                     break
-                await asyncio.sleep(max(next(delays), error.retry_after))
+                await retries.pause(error)
         self._in_flight -= 1
 
     def _untold(self, uid: str) -> Wait | None:

@@ -8,7 +8,7 @@ import msgspec
 from scheduler.kube.api import STRATEGIC_PATCH, Api, ApiError, path_of
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.objects import Metadata, PodObject
-from scheduler.kube.retry import is_transient
+from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
 
 RUN_SECONDS = "sandbox.berth.dev/run-seconds"  # without it, a pod runs until it is deleted
@@ -62,15 +62,16 @@ class Kubelet:
     async def _write(self, method: str, metadata: Metadata, body: object) -> None:
         path = path_of("pods", metadata.name, namespace=metadata.namespace)
         request = (f"{path}/status", body, STRATEGIC_PATCH) if method == "PATCH" else (path, body, "application/json")
+        retries = Retries()
         async with self._slots:
             while True:
                 try:
                     await self._api.send(method, *request)
                     return
                 except ApiError as error:
-                    if not is_transient(error):  # the pod has gone
+                    if not retries.is_worthwhile(error):  # the pod has gone
                         return
-                    await asyncio.sleep(1)
+                    await retries.pause(error)
 
 
 def _seconds(metadata: Metadata, annotation: str) -> float | None:

@@ -25,7 +25,7 @@ class Process:
             self.popen = subprocess.Popen(
                 command,
                 cwd=directory,
-                env=inherited | {"TMPDIR": str(directory), "NO_PROXY": "*"},
+                env=inherited | {"TMPDIR": str(directory)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -16,16 +16,16 @@ from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model import names
 from scheduler.model.errors import BerthError
 from scheduler.model.gangs import GangKey, Membership
-from scheduler.model.pods import Phase
+from scheduler.model.pods import WAITING, Phase
 from scheduler.model.waits import split_message
 
-_WAITING = (Phase.PENDING, Phase.GATED)
 _POD_STATES = {
     Phase.PENDING: "Waiting",
     Phase.GATED: "Waiting",
     Phase.RUNNING: "Bound",
     Phase.TERMINATING: "Terminating",
     Phase.SUCCEEDED: "Succeeded",
+    Phase.FAILED: "Failed",
     None: "Ended",
 }
 
@@ -87,7 +87,7 @@ async def read_explanation(api: Api, namespace: str, subject: str) -> Explanatio
     if kind not in ("", "pod", "pods", "gang", "job", "job.batch") or not name.strip("."):
         raise BerthError(f"give a pod or a gang as NAME, pod/NAME or gang/NAME, and not {subject!r}")
     if pod := await _read_pod(api, namespace, name) if kind in ("", "pod", "pods") else None:
-        membership, _ = decode_membership(pod.metadata)
+        membership, _ = decode_membership(pod)
         gangs = await _read_members(api, namespace) if membership else {}
         key = membership.gang if membership else None
         return Explanation(_pod_view(pod), _gang_view(key, gangs[key]) if key and key in gangs else None)
@@ -115,7 +115,7 @@ async def _read_members(api: Api, namespace: str) -> dict[GangKey, list[tuple[Po
     pods = msgspec.json.decode(listed, type=_PodList).items or []
     gangs = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name)):
-        if membership := decode_membership(pod.metadata)[0]:
+        if membership := decode_membership(pod)[0]:
             gangs[membership.gang].append((pod, membership))
     return gangs
 
@@ -167,7 +167,7 @@ def _pod_view(pod: PodObject) -> PodView:
         queue=_queue(pod),
         scheduler_name=pod.spec.scheduler_name,
         node=pod.spec.node_name or None,
-        wait=_wait_view(pod) if phase in _WAITING else None,
+        wait=_wait_view(pod) if phase in WAITING else None,
     )
 
 

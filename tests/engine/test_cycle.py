@@ -25,10 +25,10 @@ def tried(plans):
     return sum(plan.applications_tried.total() for plan in plans)
 
 
-def owned_by(uid, manifests):
+def owned_by(uid, manifests, name="job"):
     manifests = copy.deepcopy(manifests)
     for manifest in manifests:
-        manifest["metadata"]["ownerReferences"] = [{"name": "job", "uid": uid, "controller": True}]
+        manifest["metadata"]["ownerReferences"] = [{"name": name, "uid": uid, "controller": True}]
     return manifests
 
 
@@ -79,9 +79,30 @@ def test_a_jobs_later_pods_take_their_fair_turn():
     Expect({"later-*": {BOUND: 4, NO_ROOM: 4}, "other-*": {BOUND: 4, NO_ROOM: 4}}).run(world)
 
 
-def test_a_controller_recreated_under_its_name_is_a_new_gang():
-    world = EngineWorld(node("n1", 8), owned_by("old", pods("old", 2, 1, minimum=2)))
-    plans_of(world, Create(owned_by("new", pods("new", 1, 1, minimum=2))), Expect({"new-0": INCOMPLETE}))
+@pytest.mark.parametrize("options", [{}, {"gang": "labelled"}])
+def test_a_controller_recreated_under_its_name_is_a_new_gang(options):
+    world = EngineWorld(node("n1", 8), owned_by("old", pods("old", 2, 1, minimum=2, **options)))
+    plans_of(world, Create(owned_by("new", pods("new", 1, 1, minimum=2, **options))), Expect({"new-0": INCOMPLETE}))
+
+
+def test_the_last_job_of_a_gang_can_retry_after_the_others_have_succeeded():
+    def member(name, job):
+        return owned_by(job, [pod(name, gang="g", minimum=2)], name=job)
+
+    world = EngineWorld(node("n1"), member("a-0", "a"), member("b-0", "b"))
+    plans_of(world, End("a-0"), End("b-0", "Failed"), Create(member("b-1", "b")), Expect({"b-1": BOUND}))
+
+
+@pytest.mark.parametrize("minimum", [2, 1000])
+def test_a_large_gang_is_not_regrouped_for_each_arrival(minimum):
+    world = EngineWorld()
+    world.is_up = False
+    regrouped = 0
+    for manifest in gang("g", 999, 1, minimum=minimum):
+        world.create(manifest)
+        world.now += 0.001
+        regrouped += bool(world.cycle().waits)
+    assert regrouped < 150
 
 
 def test_profiles_share_nodes_and_keep_their_own_rules():

@@ -58,6 +58,20 @@ def test_a_wrong_config_key(sandbox, tmp_path):
     assert "gangTimout" in failure("--config", tmp_path / "config.yaml", kubeconfig=sandbox.kubeconfig)
 
 
+def test_a_server_that_is_not_a_url(sandbox):
+    assert "begins with https://" in failure(kubeconfig=sandbox.write_kubeconfig("bare", "x", server="127.0.0.1:1"))
+
+
+def test_a_namespace_that_does_not_exist(sandbox):
+    kubeconfig = sandbox.write_kubeconfig("lost", sandbox.token, namespace="nowhere")
+    assert 'cannot create the Lease berth: namespaces "nowhere" not found' in failure(kubeconfig=kubeconfig)
+
+
+def test_loopback_is_not_sent_to_the_environments_proxy(sandbox, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{free_port()}")
+    assert "does not accept these credentials" in failure(kubeconfig=sandbox.write_kubeconfig("direct", "wrong"))
+
+
 def test_a_wrong_context(sandbox):
     assert "elsewhere" in failure("--context", "elsewhere", kubeconfig=sandbox.kubeconfig)
 

@@ -83,6 +83,14 @@ def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world, denial):
     world.expect({"denied-*": BOUND})
 
 
+def test_a_passing_500_costs_neither_a_members_room_nor_a_pods_reason(world, proxy):
+    world.create(node("n1", 8), gang("g", 2, 4), pod("younger", 4))
+    proxy.fail_once = {"/g-1/binding", "/younger/status"}
+    world.start(kubeconfig=proxy.kubeconfig)
+    world.expect({"g-*": BOUND, "younger": NO_ROOM})
+    assert not proxy.fail_once
+
+
 def test_sigterm_finishes_the_gang_being_bound(world, proxy):
     world.create(node("n1"))
     world.start(kubeconfig=proxy.kubeconfig)

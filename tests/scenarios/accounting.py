@@ -32,6 +32,10 @@ SCENARIOS = {
         Create(pod("byte", asks={"memory": 1}), pod("vast", cpu=2**63 - 1), pods("peta", 3, asks={"x.io/y": "500P"})),
         Expect({"byte": NO_ROOM, "vast": Says(NO_ROOM, "even when empty"), "peta-*": {BOUND: 2, NO_ROOM: 1}}),
     ],
+    "absurd quantities stop nothing": [
+        Create(node("n1"), [pod(f"vast-{n}", asks={"memory": "1" * n}) for n in (400, 5000)], pod("ok")),
+        Expect({"vast-*": NO_ROOM, "ok": BOUND}),
+    ],
     "a node's pod count is a resource": [
         Create(node("n1", offers={"pods": 2}), pods("p", 3)),
         Expect({"p-[01]": BOUND, "p-2": Says(NO_ROOM, "1 at their pod limit")}),

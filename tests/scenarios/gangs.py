@@ -94,6 +94,20 @@ SCENARIOS = {
         Patch("Pod", "gated", {"spec": {"schedulingGates": None}}),
         Expect({"a-*": BOUND, "gated": BOUND}),
     ],
+    "a gang does not start without its earliest member": [
+        Create(node("n1", 8), pod("head", gang="a", minimum=3, schedulingGates=GATE), pods("worker", 3, gang="a")),
+        Expect({"worker-*": Says(INCOMPLETE, "scheduling gates")}),
+    ],
+    "an earlier run does not hide that a gang is short": [
+        Create(node("n1", 3), gang("a", 2, 1)),
+        Expect({"a-*": BOUND}),
+        End("a-*"),
+        Create(pods("again", 2, 1, gang="a", minimum=2)),
+        Expect({"again-*": BOUND}),
+        Delete("again-0"),
+        Restart(pod("older", 2, priority=10), pod("spare", 1, gang="a", minimum=2)),
+        Expect({"spare": BOUND, "older": NO_ROOM}),
+    ],
     "a gang waits for its members": [
         Create(node("n1", 8), pods("a", 2, 1, gang="a", minimum=3)),
         Expect({"a-*": Says(INCOMPLETE, "needs 3 members"), "a-1": Says(INCOMPLETE, "2 of 3 members are ready")}),

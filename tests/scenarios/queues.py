@@ -129,6 +129,10 @@ SCENARIOS = {
         Create(queue("a", limit={GPU: 1})),
         Expect({"a-1": AT_LIMIT}),
     ],
+    "giving a queue a child does not send its pods to default": [
+        Create(queue("a", limit={GPU: 1}), queue("child", parent="a"), node("n1", 8), team("a", 2)),
+        Expect({"a-*": Says(INVALID, "Queue a names namespace a, but no leaf below it does")}),
+    ],
     "who may submit where": [
         Create(
             queue("org", namespaces=["one", "two"]),

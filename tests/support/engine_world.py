@@ -13,7 +13,7 @@ from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import NodeObject, PodObject
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue
-from scheduler.model import names
+from scheduler.kube.writes import binding_annotations
 from scheduler.model.config import Config
 from tests.support import invariants
 from tests.support.objects import flatten
@@ -129,9 +129,7 @@ class EngineWorld:
     def _bind(self, pod):
         manifest = self.objects["Pod"][pod.name]
         assert "nodeName" not in manifest["spec"]
-        merge(
-            manifest, {"spec": {"nodeName": pod.node}, "metadata": {"annotations": {names.ADMITTED_QUEUE: pod.queue}}}
-        )
+        merge(manifest, {"spec": {"nodeName": pod.node}, "metadata": {"annotations": binding_annotations(pod)}})
         self._put(self.state, manifest)
         return manifest
 

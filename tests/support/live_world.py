@@ -100,7 +100,7 @@ class LiveWorld:
             "queues": len(self.list("Queue")),
             "pending_pods": sum("nodeName" not in pod["spec"] for pod in ours),
             "bound_pods": sum(bool(invariants.takes_room(pod)) for pod in pods)
-            + sum(pod["status"]["phase"] == "Succeeded" for pod in ours),
+            + sum(pod["status"]["phase"] in ("Succeeded", "Failed") for pod in ours),
         }
 
     def _create(self, manifest):

@@ -37,11 +37,12 @@ def never(request):
 
 
 class Proxy:
-    """Tests set the two predicates while it runs."""
+    """Tests set its faults while it runs."""
 
     def __init__(self, sandbox):
         self.hold = never  # answers and watch events wait while this is true
         self.lose_reply = never  # the server acts, but the connection drops
+        self.fail_once = set()  # ends of paths whose next request gets a 500, without reaching the server
         self._sandbox = sandbox
         self._watches = {}
         self._expired = set()
@@ -75,6 +76,9 @@ class Proxy:
                 await runner.cleanup()
 
     async def _forward(self, request):
+        for tail in [tail for tail in self.fail_once if request.path.endswith(tail)]:
+            self.fail_once.remove(tail)
+            return web.json_response({"message": "etcdserver: leader changed"}, status=500)
         url, stream = request.rel_url, (request.path, request.query.get("fieldSelector"))
         headers = {key: request.headers[key] for key in ("Authorization", "Content-Type") if key in request.headers}
         if is_watch(request):
