@@ -29,6 +29,13 @@ def test_percentiles_are_interpolated_across_all_series_of_a_histogram():
     assert latency.outside_buckets == 0.2
 
 
+def test_a_percentile_does_not_run_on_through_empty_buckets():
+    histogram = Histogram("h", "", buckets=[1, 2, 4, 8], registry=CollectorRegistry())
+    for value in [2] * 99 + [8]:
+        histogram.observe(value)
+    assert latency_of(each for each in histogram.collect()[0].samples if "le" in each.labels).percentiles["p99"] == 2
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [("", "not a result"), ('{"date": 1}', r"\$\.date"), ("[" * 10**5, "not a result")],

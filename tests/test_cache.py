@@ -39,6 +39,13 @@ def test_a_server_clock_that_runs_behind_does_not_age_a_live_pod():
     assert cache.state.waiting["uid"].pod.arrived >= before
 
 
+def test_a_pod_that_reaches_us_late_has_waited_already():
+    cache, now = new_cache(), datetime.now(UTC) - timedelta(hours=1)
+    cache.on_pending_pod(stored(pod("prompt"), "prompt", now), "ADDED")
+    cache.on_pending_pod(stored(pod("late"), "late", now - timedelta(seconds=60)), "ADDED")
+    assert 58 < cache.state.waiting["prompt"].pod.arrived - cache.state.waiting["late"].pod.arrived <= 60
+
+
 def test_leaving_the_pending_stream_does_not_free_a_placed_pods_room():
     cache, pending = new_cache(), stored(pod("p", 1), "uid")
     cache.on_pending_pod(pending, "ADDED")

@@ -15,7 +15,7 @@ _COLOURS = ("#0b6e99", "#d9730d")
 
 def draw_chart(result: Result, earlier: Result | None, path: Path) -> None:
     figure = Figure(figsize=(11, 4), layout="constrained")
-    figure.suptitle(f"{result.workload.pods:,} pods on {result.workload.nodes:,} nodes; {result.machine}")
+    figure.suptitle(f"{result.workload}; {result.machine}")
     filling, latencies = figure.subplots(1, 2, width_ratios=(3, 2))
     for index, measurement in enumerate(result.measurements):
         _plot_series(filling, measurement, result.interval_seconds, "", color=_COLOURS[index])

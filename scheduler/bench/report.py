@@ -11,8 +11,7 @@ COMPARED_LATENCIES = ("e2e", "algorithm", "binding")
 
 def result_table(result: Result, earlier: Result | None) -> Table:
     ours, theirs = result.measurements
-    workload = result.workload
-    table = Table(title=f"{workload.pods:,} pods on {workload.nodes:,} nodes", box=None)
+    table = Table(title=str(result.workload), box=None)
     table.add_column("", no_wrap=True)
     for heading in (ours.scheduler, theirs.scheduler, "ratio", *(["earlier", "change"] if earlier else [])):
         table.add_column(heading, justify="right", overflow="fold")
@@ -37,6 +36,8 @@ def caveats(result: Result, earlier: Result | None) -> Iterator[str]:
                     f"{latency.outside_buckets:.0%} of {measurement.scheduler}'s {name} observations are in its "
                     "first bucket or past its last, so those percentiles are rough."
                 )
+    if earlier and earlier.interval_seconds != result.interval_seconds:
+        yield f"The earlier result has intervals of {earlier.interval_seconds:g} s, which moves the percentiles."
     if earlier and (earlier.workload, earlier.machine) != (result.workload, result.machine):
         yield f"The earlier result is of another workload or machine: {earlier.workload} on {earlier.machine}."
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -92,6 +93,11 @@ def latency_of(buckets: Iterable[Sample]) -> Latency | None:
     if not (count := cumulative.pop(math.inf, 0)):
         return None
     bounds, counts = zip((0.0, 0), *sorted(cumulative.items()), strict=True)
-    # Like Prometheus, a rank past the last bucket reads as that bucket's bound.
-    percentiles = {f"p{rank}": float(np.interp(count * rank / 100, counts, bounds)) for rank in (50, 90, 99)}
+
+    def percentile(rank: int) -> float:
+        """As Prometheus has it: within the first bucket that reaches the rank, and at most the last bound."""
+        upper = bisect_left(counts, wanted := count * rank / 100)
+        return float(np.interp(wanted, counts[upper - 1 : upper + 1], bounds[upper - 1 : upper + 1]))
+
+    percentiles = {f"p{rank}": percentile(rank) for rank in (50, 90, 99)}
     return Latency(count, percentiles, (counts[1] + count - counts[-1]) / count)

@@ -1,3 +1,4 @@
+import io
 import sys
 
 import typer
@@ -17,6 +18,8 @@ for command in (run.run, explain.explain, queues.queues, gangs.gangs, demo.demo,
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except BerthError as error:

@@ -1,7 +1,7 @@
 import os
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,6 +11,10 @@ from scheduler.model.errors import BerthError
 
 
 def bench(
+    workload: Annotated[
+        Literal["plain", "zone-spread", "host-anti-affinity"],
+        typer.Option(help="With rules, pods come in groups of 50."),
+    ] = "plain",
     nodes: Annotated[int, typer.Option(min=1, help="Simulated nodes, of 110 pods each.")] = 5000,
     pods: Annotated[int, typer.Option(min=100, help="The backlog, created before the scheduler starts.")] = 10_000,
     shapes: Annotated[int, typer.Option(min=1, max=1_000_000, help="Distinct pod sizes.")] = 300,
@@ -36,11 +40,11 @@ def bench(
         from scheduler.bench.measure import measure_both
         from scheduler.bench.report import caveats, result_table
         from scheduler.bench.results import read_result
-        from scheduler.bench.workloads import Workload
+        from scheduler.bench.workloads import Kind, Workload
 
     # Everything that can be wrong is found before minutes are spent.
-    if pods > 110 * nodes:
-        raise BerthError(f"{pods} pods do not fit on {nodes} nodes of 110 pods each")
+    work = Workload(nodes, pods, shapes, seed, Kind(workload))
+    work.check_fit()
     earlier = read_result(compare) if compare else None
     output = output or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
     if output.suffix != ".json" or output.is_dir() or not os.access(output.parent, os.W_OK):
@@ -48,9 +52,9 @@ def bench(
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
-        result = measure_both(Workload(nodes, pods, shapes, seed), interval, progress)
-    Console().print(result_table(result, earlier))
+        result = measure_both(work, interval, progress)
     output.write_text(to_json(result) + "\n")
     draw_chart(result, earlier, chart := output.with_suffix(".svg"))
+    Console().print(result_table(result, earlier))
     for line in (*caveats(result, earlier), f"Wrote {output} and {chart}."):
         print(plain(line))

@@ -38,9 +38,9 @@ def queues(
         redraws = watch and output == "text" and sys.stdout.isatty()
         text, shown = render(await read_queues(api)), ""
         while True:
-            if text != shown:
-                typer.echo(_as_screen(text) if redraws else text)
-                shown = text
+            if (screen := _as_screen(text) if redraws else text) != shown:
+                typer.echo(screen.translate(_COLOURS) if output == "text" else screen)
+                shown = screen
             if not watch:
                 return
             await asyncio.sleep(1)
@@ -54,14 +54,17 @@ def queues(
 
 
 def _as_screen(text: str) -> str:
-    lines, room = text.splitlines(), shutil.get_terminal_size().lines - 2
+    width, height = shutil.get_terminal_size()
+    lines, room = text.splitlines(), height - 2
     more = [f"... and {len(lines) - room} more lines"] if len(lines) > room else []
-    return _CLEAR_SCREEN + "\n".join(lines[:room] + more)
+    return _CLEAR_SCREEN + "\n".join(
+        line if len(line) <= width else f"{line[: width - 1]}>" for line in lines[:room] + more
+    )
 
 
 def _render(found: list["QueueView"]) -> str:
     rows = [["QUEUE", "WEIGHT", "SHARE", "RESOURCE", "USAGE", "USED", "GUARANTEED", "LIMIT", "PENDING"]]
-    notes = []
+    notes = ["No Berth replica holds the Lease, so these figures may be old."] if found[0].stale else []
     for queue, branch in zip(found, _branches(found), strict=True):
         share = "?" if queue.share is None else f"{queue.share:.1%}"
         head = [branch + queue.name, f"{queue.weight:g}", share]
@@ -73,7 +76,7 @@ def _render(found: list["QueueView"]) -> str:
         elif queue.share is None:
             more = ", or create a Queue of this name" if queue.name == DEFAULT_QUEUE else ""
             notes.append(f"{queue.name}: no usage has been published. Check that Berth is running{more}.")
-    return "\n".join([table(rows), "", _LEGEND, *notes]).translate(_COLOURS)
+    return "\n".join([table(rows), "", _LEGEND, *notes])
 
 
 def _branches(found: list["QueueView"]) -> list[str]:

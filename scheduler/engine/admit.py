@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from scheduler.engine import gang_waits
-from scheduler.engine.backlog import Application, Shape, Waiter
+from scheduler.engine.backlog import Application, Groups, Shape, Waiter
 from scheduler.engine.gangs import Gang, Need, choose_members
 from scheduler.engine.queues import account_of
 from scheduler.engine.run import Run
@@ -42,7 +42,6 @@ def admit(run: Run) -> bool:
 
 def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
-    run.lap()
     del run.state.changes.gangs[gang.key]
     lacking = gang.lacking()
     started = gang.is_running or (not lacking.members and gang.minimum().members > 0)
@@ -84,11 +83,12 @@ def _mark_affected(run: Run) -> None:
             state.backlog.withdraw(waiter.application)
         changes.pods.update(dict.fromkeys(state.waiting))
         changes.queues = False
-    if changes.new_terms:
-        for uid, waiter in state.waiting.items():
-            if not changes.new_terms.isdisjoint(state.anti_affinities.against(waiter.pod)):
-                changes.pods[uid] = None
-        changes.new_terms.clear()
+    neighbours = state.neighbours
+    while neighbours.new_queries:
+        query = neighbours.new_queries.pop()
+        changes.pods.update(
+            (pod.uid, None) for pod in neighbours.waiting.candidates(query) if neighbours.selects(query, pod)
+        )
     while state.backoffs and state.backoffs[0][0] <= run.now:
         _, uid = heapq.heappop(state.backoffs)
         if uid in state.waiting:
@@ -103,7 +103,6 @@ def _mark_affected(run: Run) -> None:
 
 
 def _screen(run: Run, waiter: Waiter) -> None:
-    run.lap()
     state, pod = run.state, waiter.pod
     state.backlog.withdraw(waiter.application)
     queue = state.queues.resolve(pod.queue, pod.namespace)
@@ -154,10 +153,10 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
         backlog.add(gang.core)
 
 
-def _by_shape(state: State, waiters: Iterable[Waiter]) -> dict[Shape, list[Waiter]]:
-    groups: dict[Shape, list[Waiter]] = {}
+def _by_shape(state: State, waiters: Iterable[Waiter]) -> Groups:
+    groups: Groups = {}
     for waiter in waiters:
         pod = waiter.pod
-        shape = Shape(pod.profile, pod.requests, pod.rules, state.anti_affinities.against(pod))
+        shape = Shape(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, state.neighbours.matched_by(pod))
         groups.setdefault(shape, []).append(waiter)
     return groups

@@ -8,8 +8,8 @@ from scheduler.engine.backlog import Application
 from scheduler.engine.fairness import fair_order
 from scheduler.engine.limits import limit_wait
 from scheduler.engine.placement import place
-from scheduler.engine.plan import Start
-from scheduler.engine.quota import find_excess, within_guarantee
+from scheduler.engine.plan import Failure, Start
+from scheduler.engine.quota import find_excesses, within_guarantee
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
@@ -27,7 +27,7 @@ def allocate(run: Run) -> None:
             run.plan.applications_tried[application.profile, run.action] += 1
             if wait := _start(run, application):
                 run.state.backlog.park(application.line, wait)
-                run.record_failure(application.members)
+                run.plan.failures.append(Failure(application.profile, len(application.members), run.lap()))
             if run.budget <= 0:
                 break
 
@@ -69,14 +69,15 @@ def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
 
 def _start(run: Run, application: Application) -> Wait | None:
     state, asked = run.state, application.line.asked
-    if excess := find_excess(state.queues, state.queues.path(application.account), asked):
-        return limit_wait(application, excess)
+    if excesses := find_excesses(state.queues, state.queues.path(application.account), asked):
+        return limit_wait(application, excesses)
     with Transaction(state) as transaction:
         if wait := place(run, transaction, application):
             return wait
         transaction.take_quota(application.account, asked)
         pods = transaction.commit()
-    run.plan.starts.append(Start(pods, application.gang, run.lap(), run.lap_began))
+    choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
+    run.plan.starts.append(Start(pods, application.gang, application.short, choices, run.lap(), run.lap_began))
     if application.gang:  # its elastic members compete from now on
         regroup(run, state.gangs[application.gang])
     return None

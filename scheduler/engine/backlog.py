@@ -13,8 +13,10 @@ from operator import attrgetter
 from msgspec import Struct
 
 from scheduler.model.gangs import GangKey
-from scheduler.model.pods import AntiAffinity, NodeRules, Phase, Pod
+from scheduler.model.pods import Phase, Pod
 from scheduler.model.resources import Amounts, Totals, add
+from scheduler.model.rules import NO_POD_RULES, NodeRules, PodQuery, PodRules
+from scheduler.model.storage import Choice
 from scheduler.model.waits import Reason, Wait
 
 Age = tuple[float, float, str, str]
@@ -27,8 +29,14 @@ class Shape(Struct, frozen=True, cache_hash=True):
 
     profile: str
     requests: Amounts
-    rules: NodeRules
-    repelled_by: frozenset[AntiAffinity] = frozenset()
+    node_rules: NodeRules
+    pod_rules: PodRules
+    matched_by: frozenset[PodQuery]  # stands for its labels and namespace, as far as any rule can see them
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether such pods affect each other's placement only by taking room."""
+        return self.pod_rules == NO_POD_RULES
 
 
 @dataclass(slots=True, eq=False)
@@ -40,9 +48,9 @@ class Waiter:
     obstacle: Wait | None = None  # what keeps this very pod from being tried
     application: "Application | None" = None
     wait: Wait | None = None  # the reason that it was last given
-    tried: bool = False
     refusal: Wait | None = None  # the API's answer to its last bind, while it backs off
     refusals: int = 0
+    choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
 
     @property
     def can_be_tried(self) -> bool:
@@ -54,13 +62,16 @@ class Waiter:
         return (pod.created, pod.arrived, pod.name, pod.uid)
 
 
+Groups = dict[Shape, list[Waiter]]
+
+
 class Application:
-    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "rank", "short")
+    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "priority", "rank", "short")
     line: "Line"
 
     def __init__(
         self,
-        groups: dict[Shape, list[Waiter]],
+        groups: Groups,
         *,
         gang: GangKey | None = None,
         followers: Sequence[Waiter] = (),
@@ -72,8 +83,8 @@ class Application:
         self.followers = followers  # elastic members, which wait for the minimum and share its reason
         self.short = short  # mends a gang that runs with too few members
         self.account = self.members[0].account
-        priority = max([member.pod.priority for member in self.members])
-        self.rank: Rank = (not short, -priority, min([member.age for member in self.members]))
+        self.priority = max([member.pod.priority for member in self.members])
+        self.rank: Rank = (not short, -self.priority, min([member.age for member in self.members]))
 
     @property
     def profile(self) -> str:
@@ -81,7 +92,18 @@ class Application:
 
 
 class Line:
-    __slots__ = ("account", "applications", "asked", "cutoff", "key", "overflow", "ready", "shapes", "wait")
+    __slots__ = (
+        "account",
+        "applications",
+        "asked",
+        "cutoff",
+        "key",
+        "next_search",
+        "overflow",
+        "ready",
+        "shapes",
+        "wait",
+    )
 
     def __init__(self, key: Hashable, first: Application) -> None:
         self.key = key
@@ -93,6 +115,7 @@ class Line:
         self.asked: Amounts = tuple(totals.items())  # by each application
         self.applications: list[Application] = []
         self.ready = False
+        self.next_search = float("-inf")
         self.wait: Wait | None = None
         # From this rank on, a queue limit would stop the applications even if the nodes had room.
         self.cutoff: Rank | None = None
@@ -115,6 +138,7 @@ class Backlog:
         # By the reason of their last try, whether or not they have been woken since.
         self.blocked: dict[Reason, dict[Line, None]] = {Reason.UNSCHEDULABLE: {}, Reason.QUEUE_LIMIT: {}}
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
+        self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}
 
     def add(self, application: Application) -> None:
@@ -141,7 +165,7 @@ class Backlog:
         if not line.applications:
             del self.lines[line.key]
             self.untold.pop(line, None)
-            for index in (self.outdated, *self.blocked.values()):
+            for index in (self.outdated, self.postponed, *self.blocked.values()):
                 index.pop(line, None)
         elif was_ready:
             self.wake(line)
@@ -152,6 +176,7 @@ class Backlog:
             insort(self.ready.setdefault(line.account, []), line, key=by_rank)
 
     def park(self, line: Line, wait: Wait) -> None:
+        wait = wait.keeping_cause_of(line.wait)
         self._step_aside(line)
         self.outdated.pop(line, None)
         if line.wait:

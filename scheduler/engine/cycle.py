@@ -9,7 +9,7 @@ from scheduler.engine.state import State
 from scheduler.engine.wake import wake_helped, wake_outdated
 
 # Pods tried per cycle: some milliseconds of work, after which the caller can see to its I/O.
-SLICE = 128
+SLICE = 64
 
 
 def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -> Plan:

@@ -1,43 +1,63 @@
-"""Which nodes a pod may use at all, however full they are."""
+"""Which nodes a pod may use: the hard rules, in the order in which they explain a refusal."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 from operator import and_
+
+import numpy as np
 
 from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Mask
-from scheduler.engine.plugins import anti_affinity, node_affinity, taints
+from scheduler.engine.plugins import resources
+from scheduler.engine.plugins.anti_affinity import AntiAffinity
+from scheduler.engine.plugins.attach_limits import AttachLimits
+from scheduler.engine.plugins.base import Rule
+from scheduler.engine.plugins.bound_volumes import BoundVolumes
+from scheduler.engine.plugins.claims import Claims
+from scheduler.engine.plugins.node_affinity import NodeAffinity
+from scheduler.engine.plugins.pod_affinity import PodAffinity
+from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
+from scheduler.engine.plugins.profile import ProfileNodes
+from scheduler.engine.plugins.taints import Taints
+from scheduler.engine.plugins.topology_spread import TopologySpread
+from scheduler.engine.plugins.unbound_claims import UnboundClaims
 from scheduler.engine.run import Run
-from scheduler.model.selectors import selector_of
 
-PROFILE = "profile"
-
-
-def eligible_nodes(run: Run, shape: Shape) -> Mask:
-    """The result may be shared: do not write to it."""
-    key = ("eligible", shape.profile, shape.rules)
-    mask = run.state.nodes.derived(key, lambda: reduce(and_, (mask for _, mask in _node_rules(run, shape))))
-    for _, allowed in _pod_rules(run, shape):
-        mask = mask & allowed
-    return mask
-
-
-def each_rule(run: Run, shape: Shape) -> Iterator[tuple[str, Mask]]:
-    yield from _node_rules(run, shape)
-    yield from _pod_rules(run, shape)
+# Their answers stand until a node changes.
+NODE_RULES = (ProfileNodes(), NodeAffinity(), Taints())
+# Their answers move with pods and volumes.
+POD_RULES = (
+    Claims(),
+    BoundVolumes(),
+    UnboundClaims(),
+    AttachLimits(),
+    PortsAndDisks(),
+    PodAffinity(),
+    AntiAffinity(),
+    TopologySpread(),
+)
 
 
-def _node_rules(run: Run, shape: Shape) -> Iterator[tuple[str, Mask]]:
-    """Rules whose answers stand until a node changes."""
-    nodes = run.state.nodes
-    selector = selector_of(run.state.profiles[shape.profile].node_selector)
-    yield PROFILE, node_affinity.selected(nodes, selector)
-    for plugin in (node_affinity, taints):
-        yield plugin.NAME, run.plugin(plugin.NAME, plugin.allowed, nodes, shape.rules)
+@lru_cache(maxsize=1024)
+def pod_rules_of(shape: Shape) -> tuple[Rule, ...]:
+    return tuple(rule for rule in POD_RULES if rule.applies(shape))
 
 
-def _pod_rules(run: Run, shape: Shape) -> Iterator[tuple[str, Mask]]:
-    """Rules whose answers move with other pods."""
-    if shape.repelled_by:
-        allowed = run.state.anti_affinities.allowed
-        yield anti_affinity.NAME, run.plugin(anti_affinity.NAME, allowed, run.state.nodes, shape.repelled_by)
+def matching_nodes(run: Run, shape: Shape) -> Mask:
+    """By the node rules alone. The result is shared: do not write to it."""
+    key = ("matching", shape.profile, shape.node_rules)
+    return run.state.nodes.derived(key, lambda: reduce(and_, (answer(run, rule, shape) for rule in NODE_RULES)))
+
+
+def feasible_nodes(run: Run, shape: Shape, rules: Iterable[Rule] | None = None) -> Mask:
+    """The nodes that can take one such pod now: by all rules, or by the node rules, room and these."""
+    eligible = matching_nodes(run, shape)
+    for rule in pod_rules_of(shape) if rules is None else rules:
+        eligible = eligible & answer(run, rule, shape)
+    run.steps += 1
+    run.plan.nodes_tried[shape.profile, run.action] += int(np.count_nonzero(eligible))
+    return run.plugin(resources.NAME, resources.with_room, run.state.nodes, shape.requests, eligible)
+
+
+def answer(run: Run, rule: Rule, shape: Shape) -> Mask:
+    return run.plugin(rule.name, rule.allowed, run.state, shape)

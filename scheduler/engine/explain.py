@@ -18,7 +18,6 @@ def explain(run: Run) -> None:
         if not is_forecast_current and line in no_room and is_limited(state.queues, line):
             continue
         for application in backlog.untold.pop(line):
-            run.lap()
             past_limit = line.cutoff is not None and application.rank >= line.cutoff
             wait = line.overflow if line.overflow and past_limit else line.wait
             run.tell((*application.members, *application.followers), wait)

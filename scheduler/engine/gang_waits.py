@@ -31,7 +31,7 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
     if roles := Counter(lacking.roles) - Counter(map(role_of, chosen)):
         detail += "; " + listing([f"role {role} lacks {count}" for role, count in sorted(roles.items())])
     if stuck := min(((each.pod.name, each.obstacle.reason) for each in members if each.obstacle), default=None):
-        cause, remedy = "has members that cannot be scheduled", f"mend pod {stuck[0]}, which is {stuck[1]}"
+        cause, remedy = f"waits for its member {stuck[0]}, which is {stuck[1]}", f"mend pod {stuck[0]}"
     elif any(waiter.pod.phase is Phase.GATED for waiter in members):
         cause, remedy = "has members with scheduling gates", "remove their gates"
     else:

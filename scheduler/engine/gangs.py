@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from scheduler.engine.backlog import Application, Waiter
+from scheduler.engine.counting import count
 from scheduler.model.gangs import GangKey, Membership
 from scheduler.model.pods import WAITING, Phase
 
@@ -17,7 +18,7 @@ class Need(NamedTuple):
     roles: dict[str, int]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Gang:
     key: GangKey
     # Counted by what they declare, so that a Job's 100,000 finished pods are one entry.
@@ -29,9 +30,7 @@ class Gang:
     complete: bool = False  # whether it had its minimum at the last cycle
 
     def count(self, phase: Phase, membership: Membership, times: int) -> None:
-        self.census[phase, membership] += times
-        if not self.census[phase, membership]:
-            del self.census[phase, membership]
+        count(self.census, (phase, membership), times)
 
     @property
     def is_running(self) -> bool:

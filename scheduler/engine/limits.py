@@ -10,7 +10,7 @@ from collections import defaultdict
 from scheduler.engine.backlog import Application, Line, Rank
 from scheduler.engine.fairness import fair_order
 from scheduler.engine.queues import QueueTree
-from scheduler.engine.quota import Excess, find_excess
+from scheduler.engine.quota import Excess, find_excesses
 from scheduler.engine.shortfall import subject
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
@@ -18,15 +18,22 @@ from scheduler.model.resources import Totals, add, describe, to_readable
 from scheduler.model.waits import Reason, Wait
 
 
-def limit_wait(application: Application, excess: Excess, allocated: int | None = None) -> Wait:
-    """`allocated` is given where `excess.held` also counts work that waits ahead."""
+def limit_wait(application: Application, excesses: list[Excess], allocated: dict[str, Totals] | None = None) -> Wait:
+    """`allocated` is given where what the excesses hold also counts work that waits ahead."""
+    first, *others = (
+        _wait(application, each, each.held if allocated is None else allocated[each.queue.name].get(each.resource, 0))
+        for each in excesses
+    )
+    return first.with_others(others)
+
+
+def _wait(application: Application, excess: Excess, allocated: int) -> Wait:
     queue, resource, asked, held = excess
     limit, what = queue.limit[resource], subject(application)
     needs = f"This {what} needs {describe(resource, asked)}"
     if asked > limit:
         cause = f"Queue {queue.name} has a limit of {describe(resource, limit)}, which this {what} alone exceeds"
-        return Wait(Reason.QUEUE_LIMIT, cause, "ask for less, or have the limit raised", needs)
-    allocated = held if allocated is None else allocated
+        return Wait(Reason.QUEUE_LIMIT, cause, "ask for less, or have the limit raised", needs, resource, queue.name)
     ahead = f" and work waiting ahead needs {to_readable(resource, held - allocated)}" * (held > allocated)
     return Wait(
         Reason.QUEUE_LIMIT,
@@ -34,6 +41,8 @@ def limit_wait(application: Application, excess: Excess, allocated: int | None =
         "wait for the queue's pods to end, or have the limit raised",
         f"{needs}; the queue uses {to_readable(resource, allocated)}{ahead}, "
         f"so {to_readable(resource, held + asked - limit)} is missing",
+        resource,
+        queue.name,
     )
 
 
@@ -60,9 +69,11 @@ def forecast(state: State, lines: list[Line]) -> int:
         for application in fair_order(state, list(heaps), first):
             steps += 1
             _, index, line = heapq.heappop(heaps[application.account])
-            if excess := find_excess(tree, tree.path(line.account), line.asked):
-                in_use = allocated[excess.queue.name].get(excess.resource, 0)
-                cuts[line] = application.rank, limit_wait(application, excess, in_use)
+            if excesses := find_excesses(tree, tree.path(line.account), line.asked):
+                cuts[line] = (
+                    application.rank,
+                    limit_wait(application, excesses, allocated).keeping_cause_of(line.overflow),
+                )
                 continue
             transaction.take_quota(line.account, line.asked)
             if index + 1 < len(line.applications):
@@ -79,7 +90,7 @@ def _contested(tree: QueueTree, lines: list[Line]) -> set[str]:
         for queue in tree.path(line.account):
             if queue.limit:
                 add(wanted[queue.name], line.asked, len(line.applications))
-    return {name for name, totals in wanted.items() if find_excess(tree, (tree.queues[name],), (*totals.items(),))}
+    return {name for name, totals in wanted.items() if find_excesses(tree, (tree.queues[name],), (*totals.items(),))}
 
 
 def _move_cutoff(state: State, line: Line, cutoff: Rank | None, overflow: Wait | None) -> None:

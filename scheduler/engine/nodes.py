@@ -1,6 +1,7 @@
 """Nodes as columns, so that a rule or a score answers for all of them in one NumPy operation."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -26,6 +27,20 @@ class Column(Generic[T]):
     def __init__(self, values: Iterable[T]) -> None:
         self.code_of: dict[T, int] = {}
         self.codes: Rows = np.array([self.code_of.setdefault(v, len(self.code_of)) for v in values], np.intp)
+
+    @cached_property
+    def present(self) -> Mask:
+        return self.where(lambda value: value is not None)
+
+    @cached_property
+    def shared_codes(self) -> Rows:
+        """The codes, with one code for all values that only a single node has."""
+        return np.where(self.present & (np.bincount(self.codes)[self.codes] == 1), -1, self.codes)
+
+    def totals(self, amounts: Counts, rows: Rows | slice = slice(None)) -> Counts:
+        """The sum for each code. Nodes that lack the attribute are in no domain, and add to none."""
+        weights = amounts * self.present[rows]
+        return np.bincount(self.codes[rows], weights, len(self.code_of)).astype(np.int64)
 
     def where(self, accepts: Callable[[T], bool]) -> Mask:
         return np.array([accepts(value) for value in self.code_of], np.bool_)[self.codes]
@@ -90,6 +105,30 @@ class NodeTable:
     def label(self, key: str) -> Column[str | None]:
         return self.derived(("label", key), lambda: Column(node.labels.get(key) for node in self.rows))
 
+    def rows_of(self, names: Iterable[str]) -> Rows:
+        row_of = self.row_of
+        return np.array([row_of[name] for name in names if name in row_of], np.intp)
+
+    def per_node(self, tally: Mapping[str, int]) -> Counts:
+        counts = np.zeros(len(self), np.int64)
+        counts[self.rows_of(tally)] = self._known_counts(tally)
+        return counts
+
+    def per_domain(self, key: str, tally: Mapping[str, int], within: Mask | None = None) -> Counts:
+        """A tally by node, summed for each code of a label."""
+        rows, counts = self.rows_of(tally), self._known_counts(tally)
+        return self.label(key).totals(counts if within is None else counts * within[rows], rows)
+
+    def sharing_domain(self, key: str, names: Iterable[str]) -> Mask:
+        """The nodes with the same value of a label as any of these."""
+        column, rows = self.label(key), self.rows_of(names)
+        occupied = np.zeros(len(column.code_of), np.bool_)
+        occupied[column.codes[rows]] = column.present[rows]
+        return occupied.take(column.codes)
+
+    def forget_derived(self) -> None:
+        self._derived.clear()
+
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remember something computed from the nodes themselves, until any of them changes."""
         value: T | None = self._derived.get(key)
@@ -99,8 +138,11 @@ class NodeTable:
             value = self._derived[key] = compute()
         return value
 
+    def _known_counts(self, tally: Mapping[str, int]) -> Counts:
+        return np.array([count for name, count in tally.items() if name in self.row_of], np.int64)
+
     def _count(self, node: Node, times: int) -> None:
-        self._derived.clear()
+        self.forget_derived()
         add(self.offered, node.allocatable.items(), times)
         if CORDON not in node.taints:
             add(self.capacity, node.allocatable.items(), times)

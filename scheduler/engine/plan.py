@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
+from scheduler.model.storage import Choice
 from scheduler.model.waits import Wait
 
 
@@ -14,6 +15,8 @@ class Start(NamedTuple):
 
     pods: list[Pod]
     gang: GangKey | None  # set where the pods are a gang's minimum
+    mends: bool  # the pod is one that a short gang lacks
+    choices: list[Choice]  # claims to see bound before any of the pods is
     seconds: float
     decided_at: float
 

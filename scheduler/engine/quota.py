@@ -28,15 +28,12 @@ def within_guarantee(tree: QueueTree, queue: Queue, asked: Amounts) -> bool:
     return all(held.get(name, 0) + after.get(name, 0) <= most for name, most in queue.guaranteed.items())
 
 
-def find_excess(tree: QueueTree, path: Path, asked: Amounts) -> Excess | None:
-    """A limit that stops the request. One that it could never meet comes before one that is merely used up."""
-    found = None
+def find_excesses(tree: QueueTree, path: Path, asked: Amounts) -> list[Excess]:
+    """The limits that stop a request. If it could never meet some, only those."""
+    found = []
     for queue in path:
         for resource, amount in asked if queue.limit else ():
-            if resource in queue.limit:
-                held = tree.allocated.get(queue.name, {}).get(resource, 0)
-                if amount > queue.limit[resource]:
-                    return Excess(queue, resource, amount, held)
-                if held + amount > queue.limit[resource]:
-                    found = found or Excess(queue, resource, amount, held)
-    return found
+            held = tree.allocated.get(queue.name, {}).get(resource, 0)
+            if resource in queue.limit and held + amount > queue.limit[resource]:
+                found.append(Excess(queue, resource, amount, held))
+    return [each for each in found if each.asked > each.queue.limit[each.resource]] or found

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 from scheduler.engine.backlog import Waiter
-from scheduler.engine.plan import Failure, Plan
+from scheduler.engine.plan import Plan
 from scheduler.engine.state import State
 from scheduler.model.waits import Wait
 
@@ -20,6 +20,7 @@ class Run:
         self.now = now
         self.plan = Plan()
         self.budget = budget  # pods left to try in this slice
+        self.steps = 0  # evaluations of one shape against all nodes
         self.action = ""
         self.stopwatch = stopwatch  # only ever reported: no decision depends on it
         self.lap_began = stopwatch()
@@ -47,18 +48,7 @@ class Run:
         return result
 
     def tell(self, waiters: Iterable[Waiter], wait: Wait) -> None:
-        """Give pods their reason. For one that needed no placement to get its first, that is its attempt."""
-        untried = []
         for waiter in waiters:
             if not wait.has_cause_of(waiter.wait):
                 self.plan.waits[waiter.pod.uid] = wait
             waiter.wait = wait
-            if not waiter.tried:
-                untried.append(waiter)
-        if untried:
-            self.record_failure(untried)
-
-    def record_failure(self, waiters: list[Waiter]) -> None:
-        for waiter in waiters:
-            waiter.tried = True
-        self.plan.failures.append(Failure(waiters[0].pod.profile, len(waiters), self.lap()))

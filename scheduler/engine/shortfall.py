@@ -1,129 +1,137 @@
-"""Why the nodes cannot take an application, in its user's terms. Nothing here names another workload."""
+"""Why the nodes cannot take an application, in its user's terms.
+
+A line's message is shared by all its applications, whatever their namespace, so nothing here names a pod or a gang.
+"""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.engine import eligibility
-from scheduler.engine.backlog import Application, Shape
+from scheduler.engine.backlog import Application, Groups, Shape
+from scheduler.engine.eligibility import NODE_RULES, answer, matching_nodes, pod_rules_of
 from scheduler.engine.nodes import Mask, NodeTable
-from scheduler.engine.plugins import anti_affinity, node_affinity, taints
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run
-from scheduler.model.nodes import CORDON
 from scheduler.model.resources import PODS, describe, to_readable
 from scheduler.model.waits import Reason, Wait, listing
 
-
-class _Words(NamedTuple):
-    nodes: str  # follows a number of nodes
-    cause: str  # where the rule leaves no node
-    remedy: str
+# A resource stays a true cause while it rules out at least this part of what the worst one does.
+_STILL_A_CAUSE = 0.25
 
 
-_RULES = {
-    eligibility.PROFILE: _Words(
-        "outside the scheduler profile's nodeSelector",
-        "No node matches the scheduler profile's nodeSelector",
-        "add a node that does, or use another schedulerName",
-    ),
-    node_affinity.NAME: _Words(
-        "not matching the node selector or affinity",
-        "No node matches the node selector and affinity",
-        "correct them, or add a node that matches",
-    ),
-    taints.NAME: _Words(
-        "",  # counted taint by taint
-        "Every matching node is cordoned or has an untolerated taint",
-        "add a toleration, uncordon a node, or add a node",
-    ),
-    anti_affinity.NAME: _Words(
-        "ruled out by a running pod's anti-affinity",
-        "Running pods' anti-affinity rules out every matching node",
-        "wait for those pods to end, or add a node",
-    ),
-}
-
-
-class Shortfall(NamedTuple):
+class _Finding(NamedTuple):
     cause: str
     remedy: str
-    facts: list[str]
-
-    def wait_of(self, application: Application, unplaced: int) -> Wait:
-        size = len(application.members)
-        fit = [f"{size - unplaced} of {size} members fit"] if application.gang else []
-        cause = f"{self.cause} for this {subject(application)} in queue {queue_of(application.account)}"
-        return Wait(Reason.UNSCHEDULABLE, cause, self.remedy, ". ".join(fit + self.facts))
+    fact: str = ""
+    resource: str = ""
 
 
 def subject(application: Application) -> str:
     return "gang" if application.gang else "pod"
 
 
-def diagnose(run: Run, shape: Shape, unplaced: int) -> Shortfall:
-    """Explain why no further pod of this shape fits, with those that did fit still in place."""
-    nodes = run.state.nodes
-    if not len(nodes):
-        return Shortfall("The cluster has no nodes", "add a node", [])
-    left = np.ones(len(nodes), np.bool_)
+def diagnose(run: Run, application: Application, left: Groups) -> Wait:
+    """Explain the first shape that is left over, with the members that did fit still in place."""
+    nodes, (shape, members) = run.state.nodes, next(iter(left.items()))
     ruled_out: Counter[str] = Counter()
-    for rule, allowed in eligibility.each_rule(run, shape):
-        words, refused = _RULES[rule], left & ~allowed
-        ruled_out += _by_taint(nodes, shape, refused) if rule == taints.NAME else {words.nodes: _count(refused)}
-        left &= allowed
-        if not left.any():
-            return Shortfall(words.cause, words.remedy, [_census(nodes, ruled_out)])
-    return _lack_of_room(nodes, shape, unplaced, left, ruled_out)
-
-
-def _lack_of_room(nodes: NodeTable, shape: Shape, unplaced: int, matching: Mask, ruled_out: Counter[str]) -> Shortfall:
-    requests = dict(shape.requests)
-    short = {name: matching & (nodes.free(name) < amount) for name, amount in requests.items()}
-    largest = {name: int(nodes.allocatable(name)[matching].max()) for name in requests}
-    # What no node could ever give comes first; then what most nodes lack, and on a tie a device.
-    worst_first = sorted(
-        requests, key=lambda name: (largest[name] >= requests[name], -_count(short[name]), "/" not in name)
+    findings = _find(run, shape, len(application.groups[shape]), len(members), ruled_out)
+    size, before = len(application.members), []
+    if application.gang:
+        before.append(f"{size - sum(map(len, left.values()))} of {size} members fit")
+    if len(application.groups) > 1:
+        asks = [describe(*request) for request in shape.requests if request[0] != PODS]
+        before.append(f"The first left over asks for {listing(asks) or 'nothing'}")
+    first, *others = (
+        Wait(
+            Reason.UNSCHEDULABLE,
+            _cause(application, each.cause),
+            each.remedy,
+            ". ".join(filter(None, [*before, each.fact, _census(nodes, ruled_out)])),
+            resource=each.resource,
+        )
+        for each in findings
     )
-    left = matching.copy()
-    for name in worst_first:
+    return first.with_others(others)
+
+
+def gave_up(application: Application, greedy: Wait) -> Wait:
+    cause = _cause(application, "the search for a placement reached its bound")
+    detail = f"One may exist. In the first try, {greedy.detail}"
+    return Wait(Reason.UNSCHEDULABLE, cause, "wait for more room, or make the members more alike", detail)
+
+
+def _find(run: Run, shape: Shape, wanted: int, unplaced: int, ruled_out: Counter[str]) -> list[_Finding]:
+    state, nodes = run.state, run.state.nodes
+    if not len(nodes):
+        return [_Finding("the cluster has no nodes", "add a node")]
+    slots = np.min([nodes.allocatable(name) // float(amount) for name, amount in shape.requests], axis=0)
+    large_enough = slots > 0
+    ruled_out["too small"] = _count(~large_enough)
+    if not large_enough.any():
+        return [_too_large(nodes, shape)]
+
+    left = np.ones(len(nodes), np.bool_)
+    for rule in (*NODE_RULES, *pod_rules_of(shape)):
+        allowed = answer(run, rule, shape)
+        if (refused := left & large_enough & ~allowed).any():
+            ruled_out.update(rule.count_refused(state, shape, refused))
+        left &= allowed
+        if not (left & large_enough).any():
+            _, cause, remedy = rule.explain(state, shape)
+            return [_Finding(f"{cause}, of those large enough" if left.any() else cause, remedy)]
+
+    findings = _lack_of_room(nodes, shape, unplaced, left & large_enough, ruled_out)
+    if (most := int(slots[matching_nodes(run, shape)].sum())) < wanted:
+        fact = f"They could hold {most} of {wanted} such members"
+        return [_Finding("the matching nodes are too few, even when empty", "add nodes, or ask for less", fact)]
+    return findings
+
+
+def _too_large(nodes: NodeTable, shape: Shape) -> _Finding:
+    for resource, amount in sorted(shape.requests, key=lambda request: "/" not in request[0]):
+        if (largest := int(nodes.allocatable(resource).max())) < amount:
+            return _Finding(
+                f"no node has enough {resource}, even when empty",
+                f"ask for less {resource} per pod, or add a node with {describe(resource, amount)}",
+                f"A pod needs {describe(resource, amount)}, and the largest has {to_readable(resource, largest)}",
+            )
+    asks = listing([describe(*request) for request in shape.requests if request[0] != PODS])
+    return _Finding("no node is large enough, even when empty", "ask for less per pod", f"A pod needs {asks} together")
+
+
+def _lack_of_room(
+    nodes: NodeTable, shape: Shape, unplaced: int, eligible: Mask, ruled_out: Counter[str]
+) -> list[_Finding]:
+    requests = dict(shape.requests)
+    short = {name: eligible & (nodes.free(name) < amount) for name, amount in requests.items()}
+    lacking = {name: _count(mask) for name, mask in short.items()}
+    who = "1 pod needs" if unplaced == 1 else f"{unplaced} pods each need"
+    findings, left = [], eligible.copy()
+    for name in sorted(requests, key=lambda name: (-lacking[name], "/" not in name)):  # on a tie, a device first
         ruled_out["at their pod limit" if name == PODS else f"with too little {name}"] = _count(left & short[name])
         left &= ~short[name]
-
-    resource = worst_first[0]
-    amount, census = requests[resource], _census(nodes, +ruled_out)
-    who = "1 pod needs" if unplaced == 1 else f"{unplaced} pods each need"
-    needs = f"{who} {describe(resource, amount)} on one node"
-    if largest[resource] < amount:
-        return Shortfall(
-            f"No matching node has enough {resource}, even when empty,",
-            f"ask for less {resource} per pod, or add a node with {describe(resource, amount)}",
-            [f"{needs}, and the largest has {to_readable(resource, largest[resource])}", census],
-        )
-    nearest = np.sort(nodes.free(resource)[short[resource]])[-unplaced:]
-    missing = amount * unplaced - sum(nearest.tolist())
-    return Shortfall(
-        f"Not enough free {resource}",
-        f"wait for running pods to end, or add nodes with {resource}",
-        [f"{needs}, and at least {describe(resource, missing)} is missing", census],
-    )
+        if lacking[name] >= _STILL_A_CAUSE * max(lacking.values()):
+            missing = requests[name] * unplaced - sum(np.sort(nodes.free(name)[short[name]])[-unplaced:].tolist())
+            fact = (
+                f"{who} {describe(name, requests[name])} on one node, and at least {describe(name, missing)} is missing"
+            )
+            findings.append(
+                _Finding(
+                    f"not enough free {name}", f"wait for running pods to end, or add nodes with {name}", fact, name
+                )
+            )
+    return findings
 
 
-def _by_taint(nodes: NodeTable, shape: Shape, refused: Mask) -> Counter[str]:
-    column = taints.column(nodes)
-    counts = np.bincount(column.codes[refused], minlength=len(column.code_of)).tolist()
-    found: Counter[str] = Counter()
-    for node_taints, count in zip(column.code_of, counts, strict=True):
-        if count and (taint := taints.untolerated(node_taints, shape.rules)):
-            found["cordoned" if taint == CORDON else f"with the untolerated taint {taint.key}"] += count
-    return found
+def _cause(application: Application, why: str) -> str:
+    return f"This {subject(application)} in queue {queue_of(application.account)} cannot start: {why}"
 
 
 def _census(nodes: NodeTable, ruled_out: Counter[str]) -> str:
-    ordered = sorted(ruled_out.items(), key=lambda item: (-item[1], item[0]))
+    ordered = sorted((+ruled_out).items(), key=lambda item: (-item[1], item[0]))
     parts = listing([f"{count} {words}" for words, count in ordered], most=8)
-    return f"Of {len(nodes)} node{'s' * (len(nodes) != 1)}: {parts}"
+    return f"Of {len(nodes)} node{'s' * (len(nodes) != 1)}: {parts}" if parts else ""
 
 
 def _count(mask: Mask) -> int:

@@ -1,15 +1,22 @@
-"""Trial changes to the state, which are kept whole or undone whole."""
+"""Trial changes to the state, which are kept whole or undone, back to the start or to a checkpoint."""
 
 from collections.abc import Callable, Sequence
-from types import TracebackType
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.backlog import Shape, Waiter
+from scheduler.engine.changes import Happening
 from scheduler.engine.state import State
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts
+from scheduler.model.storage import Choice
 
-Charge = Callable[[str, Amounts, int], None]
+
+class Placed(NamedTuple):
+    shape: Shape
+    members: Sequence[Waiter]
+    node: str
+    choices: tuple[Choice, ...]
 
 
 class Transaction:
@@ -17,37 +24,51 @@ class Transaction:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._charges: list[tuple[Charge, str, Amounts, int]] = []
-        self._placed: list[tuple[Sequence[Waiter], str]] = []
+        # Each change is a function of a number of times, so that its opposite undoes it.
+        self._journal: list[tuple[Callable[[int], None], int, Placed | None]] = []
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.rollback()
 
-    def place(self, like_members: Sequence[Waiter], node: str) -> None:
-        self._charge(self._state.nodes.charge, node, like_members[0].pod.requests, len(like_members))
-        self._placed.append((like_members, node))
+    @property
+    def placed(self) -> list[Placed]:
+        return [placed for _, _, placed in self._journal if placed]
+
+    def place(self, shape: Shape, members: Sequence[Waiter], node: str, choices: tuple[Choice, ...] = ()) -> None:
+        state = self._state
+        for query in shape.matched_by:
+            if query in state.neighbours.queries.users:
+                state.neighbours.tally(query)  # a tally that began later would miss these pods
+        for choice in choices:
+            self._apply(partial(state.storage.choose, choice), len(members))
+        occupy = partial(state.occupy, members[0].pod, node, shape.matched_by)
+        self._apply(occupy, len(members), Placed(shape, members, node, choices))
 
     def take_quota(self, account: str, amounts: Amounts) -> None:
-        self._charge(self._state.queues.charge, account, amounts, 1)
+        self._apply(partial(self._state.queues.charge, account, amounts), 1)
 
-    def rollback(self) -> None:
-        while self._charges:
-            charge, key, amounts, times = self._charges.pop()
-            charge(key, amounts, -times)
-        self._placed.clear()
+    def checkpoint(self) -> int:
+        return len(self._journal)
+
+    def rollback(self, checkpoint: int = 0) -> None:
+        while len(self._journal) > checkpoint:
+            change, times, _ = self._journal.pop()
+            change(-times)
 
     def commit(self) -> list[Pod]:
-        """Keep the charges, and return the placed pods as they will be once bound."""
-        first = self._placed[0][0][0].pod
-        run = (self._state.gangs[first.membership.gang].run or first.uid) if first.membership else ""
-        pods = [self._state.assume(member, node, run) for members, node in self._placed for member in members]
-        self._charges.clear()
-        self._placed.clear()
-        return pods
+        """Keep the changes, and return the placed pods as they will be once bound."""
+        state, placed = self._state, self.placed
+        self._journal.clear()
+        first = placed[0].members[0].pod
+        run = (state.gangs[first.membership.gang].run or first.uid) if first.membership else ""
+        state.changes.signals.update(
+            (Happening.MATCH_CAME, query) for each in placed for query in each.shape.matched_by
+        )
+        return [state.assume(member, each.node, run, each.choices) for each in placed for member in each.members]
 
-    def _charge(self, charge: Charge, key: str, amounts: Amounts, times: int) -> None:
-        charge(key, amounts, times)
-        self._charges.append((charge, key, amounts, times))
+    def _apply(self, change: Callable[[int], None], times: int, placed: Placed | None = None) -> None:
+        change(times)
+        self._journal.append((change, times, placed))

@@ -3,16 +3,16 @@
 from functools import cache
 from itertools import islice
 
-import numpy as np
-
-from scheduler.engine.backlog import Shape
-from scheduler.engine.eligibility import eligible_nodes
-from scheduler.engine.quota import find_excess
+from scheduler.engine.backlog import Line, Shape
+from scheduler.engine.eligibility import matching_nodes, pod_rules_of
+from scheduler.engine.queues import QueueTree
+from scheduler.engine.quota import find_excesses
 from scheduler.engine.run import Run
 from scheduler.model.waits import Reason
 
 # Few, since new work that arrives meanwhile takes its turn behind them.
 _OUTDATED_PER_CYCLE = 16
+_PAUSE_PER_OUTDATED = 0.005
 
 
 def wake_helped(run: Run) -> None:
@@ -20,42 +20,80 @@ def wake_helped(run: Run) -> None:
     backlog, tree = state.backlog, state.queues
     if changes.freed_quota:
         for line in backlog.blocked[Reason.QUEUE_LIMIT]:
-            if not line.ready and not find_excess(tree, tree.path(line.account), line.asked):
+            if not line.ready and not _is_still_at_limit(tree, line):
                 backlog.wake(line)
-    if changes.roomier_nodes and backlog.blocked[Reason.UNSCHEDULABLE]:
+    if (changes.roomier_nodes or changes.signals) and backlog.blocked[Reason.UNSCHEDULABLE]:
         _wake_for_room(run)
+    for line in [line for line in backlog.postponed if line.next_search <= run.now]:
+        del backlog.postponed[line]
+        backlog.wake(line)
     if changes.nodes:
-        backlog.outdated.update(backlog.blocked[Reason.UNSCHEDULABLE])
+        for line in backlog.blocked[Reason.UNSCHEDULABLE]:
+            if any(map(pod_rules_of, line.shapes)):  # any node can alter a domain that such rules count in
+                backlog.wake(line)
+            else:
+                backlog.outdated[line] = None
     changes.roomier_nodes.clear()
-    changes.eased_terms.clear()
+    changes.signals.clear()
     changes.freed_quota = changes.nodes = False
 
 
 def wake_outdated(run: Run) -> None:
-    """When there is nothing else to do, retry lines whose message may describe nodes that have changed."""
-    backlog = run.state.backlog
-    if not backlog.ready:
-        for line in islice(backlog.outdated, _OUTDATED_PER_CYCLE):
-            backlog.wake(line)
+    """With nothing else to do, retry a few lines that are still blocked, but perhaps not as their message says."""
+    state, backlog = run.state, run.state.backlog
+    if backlog.outdated and not backlog.ready:
+        if run.now >= state.next_refresh:
+            for line in islice(backlog.outdated, _OUTDATED_PER_CYCLE):
+                backlog.wake(line)
+            state.next_refresh = run.now + _PAUSE_PER_OUTDATED * min(len(backlog.outdated), _OUTDATED_PER_CYCLE)
+        run.wake_at(state.next_refresh)
+    for line in backlog.postponed:
+        run.wake_at(line.next_search)
+
+
+def _is_still_at_limit(tree: QueueTree, line: Line) -> bool:
+    """At the very limit that its pods were told of."""
+    assert line.wait
+    told = (line.wait.queue, line.wait.resource)
+    return any(
+        (each.queue.name, each.resource) == told for each in find_excesses(tree, tree.path(line.account), line.asked)
+    )
 
 
 def _wake_for_room(run: Run) -> None:
-    nodes, changes, backlog = run.state.nodes, run.state.changes, run.state.backlog
-    rows = np.array([nodes.row_of[name] for name in changes.roomier_nodes if name in nodes.row_of], np.intp)
-    free = {resource: nodes.free(resource)[rows] for resource in nodes.offered}
+    state, changes = run.state, run.state.changes
+    lines = state.backlog.blocked[Reason.UNSCHEDULABLE]
+    if state.nominations.pods:
+        state.nominations.view_as(max(line.applications[0].priority for line in lines))
+    rows = state.nodes.rows_of(changes.roomier_nodes)
+    free = {resource: state.nodes.free(resource)[rows] for resource in state.nodes.offered}
     most = {resource: int(column.max(initial=0)) for resource, column in free.items()}
 
     @cache
     def is_helped(shape: Shape) -> bool:
-        if not shape.repelled_by.isdisjoint(changes.eased_terms):
+        if changes.signals and any(
+            not changes.signals.isdisjoint(rule.helped_by(shape)) for rule in pod_rules_of(shape)
+        ):
             return True
         if any(amount > most.get(resource, 0) for resource, amount in shape.requests):
             return False
-        fitting = eligible_nodes(run, shape)[rows]
+        fitting = matching_nodes(run, shape)[rows]
         for resource, amount in shape.requests:
             fitting &= free[resource] >= amount
         return bool(fitting.any())
 
-    for line in backlog.blocked[Reason.UNSCHEDULABLE]:
-        if not line.ready and any(map(is_helped, line.shapes)):
-            backlog.wake(line)
+    for line in lines:
+        if line.ready:
+            continue
+        if any(map(is_helped, line.shapes)):
+            state.backlog.wake(line)
+        elif (
+            line.wait
+            and (resource := line.wait.resource)
+            and any(
+                name == resource and amount <= most.get(name, 0)
+                for shape in line.shapes
+                for name, amount in shape.requests
+            )
+        ):
+            state.backlog.outdated[line] = None

@@ -24,7 +24,6 @@ CONNECT_SECONDS = 10
 NO_ANSWER = 0
 
 Params = Mapping[str, str]
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=WATCH_SECONDS + 10)
 
 
 class ApiError(BerthError):
@@ -65,10 +64,16 @@ def path_of(resource: str, name: str = "", *, namespace: str = "", api: str = "v
 
 
 class Api:
-    def __init__(self, credentials: Credentials, observe: Callable[[str, int], None] | None = None) -> None:
+    def __init__(
+        self,
+        credentials: Credentials,
+        observe: Callable[[str, int], None] | None = None,
+        patience: float = WATCH_SECONDS + 10,
+    ) -> None:
         """`observe` is told each request's verb and status."""
         self.credentials = credentials
         self._observe = observe
+        self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=patience)
         self._server = str(URL(credentials.server)).rstrip("/")
         self._session = self.new_session()
 
@@ -85,7 +90,7 @@ class Api:
             skip_auto_headers=["Accept-Encoding"],
             cookie_jar=aiohttp.DummyCookieJar(),
             proxy=self.credentials.proxy,
-            timeout=_TIMEOUT,
+            timeout=self._timeout,
             read_bufsize=2**20,
             middlewares=(*middlewares, self._sign),
         )

@@ -29,7 +29,7 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
         return None, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.GANG}")
     else:
         return None, fault
-    owner = (controller.uid, controller.name) if controller else ("", "")
+    owner = (controller.uid, f"{controller.kind}/{controller.name}") if controller else ("", "")
     run = metadata.annotations.get(names.GANG_RUN, "") if pod.spec.node_name else ""
     return Membership(key, minimum, role, role_minimum, *owner, run), fault
 

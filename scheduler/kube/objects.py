@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from scheduler.model.nodes import Taint
-from scheduler.model.pods import NodeTerm, Toleration
-from scheduler.model.selectors import Selector
+from scheduler.model.rules import NodePreference, Toleration
+from scheduler.model.selectors import NodeTerm, Selector
 
 Quantities = dict[str, str | int]
 
@@ -29,6 +29,7 @@ class Identified(Part, frozen=True):
 class Owner(Part, frozen=True):
     uid: str
     name: str
+    kind: str = ""
     controller: bool = False
 
 
@@ -56,6 +57,8 @@ class Resources(Part, frozen=True):
 
 class Port(Part, frozen=True):
     host_port: int = 0
+    protocol: str = "TCP"
+    host_ip: str = field(default="", name="hostIP")
 
 
 class Container(Part, frozen=True):
@@ -80,11 +83,12 @@ class NodeSelector(Part, frozen=True):
     node_selector_terms: tuple[NodeTerm, ...] = ()
 
 
-_AFFINITY_FIELDS = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}
+_AFFINITY_FIELDS = {kind: f"{kind}DuringSchedulingIgnoredDuringExecution" for kind in ("required", "preferred")}
 
 
 class NodeAffinity(Part, frozen=True, rename=_AFFINITY_FIELDS):
     required: NodeSelector | None = None
+    preferred: tuple[NodePreference, ...] = ()
 
 
 class PodAffinityTerm(Part, frozen=True):
@@ -94,8 +98,14 @@ class PodAffinityTerm(Part, frozen=True):
     namespace_selector: LabelSelector | None = None
 
 
+class WeightedTerm(Part, frozen=True):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
 class PodAffinity(Part, frozen=True, rename=_AFFINITY_FIELDS):
     required: tuple[PodAffinityTerm, ...] = ()
+    preferred: tuple[WeightedTerm, ...] = ()
 
 
 class Affinity(Part, frozen=True):
@@ -106,6 +116,46 @@ class Affinity(Part, frozen=True):
 
 class SpreadConstraint(Part, frozen=True):
     when_unsatisfiable: str
+    topology_key: str
+    max_skew: int
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+
+class Disk(Part, frozen=True):
+    volume_id: str = field(default="", name="volumeID")
+    disk_uri: str = field(default="", name="diskURI")
+    pd_name: str = ""
+    volume_path: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = ""
+    image: str = ""
+    read_only: bool = False
+
+
+class DiskSources(Part, frozen=True):
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
+    cinder: Disk | None = None
+    gce_persistent_disk: Disk | None = None
+    iscsi: Disk | None = None
+    portworx_volume: Disk | None = None
+    rbd: Disk | None = None
+    vsphere_volume: Disk | None = None
+
+
+class ClaimSource(Part, frozen=True):
+    claim_name: str
+
+
+class PodVolume(DiskSources, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Part | None = None
 
 
 class Gate(Part, frozen=True):
@@ -125,7 +175,7 @@ class PodSpec(Part, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     scheduling_gates: tuple[Gate, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
-    volumes: tuple[dict[str, str | Part], ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
     resource_claims: tuple[Part, ...] = ()
     scheduling_group: Part | None = None
     workload_ref: Part | None = None
@@ -133,6 +183,7 @@ class PodSpec(Part, frozen=True):
 
 class PodStatus(Part, frozen=True):
     phase: str = ""
+    nominated_node_name: str = ""
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()

@@ -1,55 +1,49 @@
 """Pods to the model. Both pod streams come through here."""
 
-from collections.abc import Container, Hashable
-from functools import lru_cache
+from collections.abc import Container
 from sys import intern
-from typing import TypeVar, cast
 
 from scheduler.kube.membership import decode_membership
-from scheduler.kube.objects import LabelSelector, PodObject, PodSpec
+from scheduler.kube.objects import PodObject
+from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
+from scheduler.kube.sharing import shared, shared_labels
 from scheduler.kube.unsupported import find_unsupported
 from scheduler.model import names
-from scheduler.model.pods import AntiAffinity, NodeRules, Phase, Pod
-from scheduler.model.selectors import Selector, selector_of
-
-T = TypeVar("T", bound=Hashable)
+from scheduler.model.pods import Phase, Pod
 
 
 def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) -> Pod | None:
     """None for a pod that makes no difference to scheduling."""
-    metadata, spec = source.metadata, source.spec
-    is_ours = spec.scheduler_name in profiles
-    phase = phase_of(source)
-    if phase is None or (not is_ours and phase not in (Phase.RUNNING, Phase.TERMINATING)):
+    metadata, spec, phase = source.metadata, source.spec, phase_of(source)
+    if phase is None:
         return None
-    common = (
-        metadata.uid,
-        intern(metadata.namespace),
-        metadata.name,
-        pod_requests(source),
-        phase,
-        intern(spec.node_name),
-        _anti_affinity(source),
-    )
-    if not is_ours:
-        return Pod(*common)
+    identity = (metadata.uid, intern(metadata.namespace), metadata.name, pod_requests(source))
+    common = (*identity, phase, intern(spec.node_name), shared_labels(metadata.labels))
+    if spec.scheduler_name not in profiles:
+        if phase in (Phase.RUNNING, Phase.TERMINATING):
+            return Pod(*common, decode_holdings(source))
+        if (node := source.status.nominated_node_name) and not spec.node_name:
+            return Pod(*identity, Phase.NOMINATED, node, holdings=decode_exclusives(spec), priority=spec.priority)
+        return None
 
     profile = intern(spec.scheduler_name)
     membership, fault = decode_membership(source)
     if spec.node_name:
         admitted = intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0])
-        return Pod(*common, profile=profile, queue=admitted, membership=_shared(membership))
+        return Pod(*common, decode_holdings(source), profile=profile, queue=admitted, membership=shared(membership))
+    pod_rules = decode_pod_rules(source)
     return Pod(
         *common,
+        pod_rules.holdings,
+        priority=spec.priority,
         profile=profile,
         queue=metadata.labels.get(names.QUEUE, ""),
-        membership=_shared(membership),
-        priority=spec.priority,
+        membership=shared(membership),
         created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0,
         arrived=arrived,
-        rules=_shared(_node_rules(spec)),
-        labels=metadata.labels,
+        node_rules=decode_node_rules(spec),
+        pod_rules=pod_rules,
         fault=fault or find_unsupported(source),
     )
 
@@ -65,33 +59,3 @@ def phase_of(pod: PodObject) -> Phase | None:
     if deleting:
         return None
     return Phase.GATED if pod.spec.scheduling_gates else Phase.PENDING
-
-
-def _node_rules(spec: PodSpec) -> NodeRules:
-    required = spec.affinity.node_affinity.required
-    affinity = required.node_selector_terms if required else None
-    return NodeRules(selector_of(spec.node_selector), affinity, spec.tolerations)
-
-
-def _anti_affinity(pod: PodObject) -> tuple[AntiAffinity, ...]:
-    terms = []
-    for term in pod.spec.affinity.pod_anti_affinity.required:
-        if term.label_selector is not None:
-            # Namespaces' labels are not watched, so a namespaceSelector is taken to match them all.
-            scope = None if term.namespace_selector else frozenset(term.namespaces or [pod.metadata.namespace])
-            terms.append(_shared(AntiAffinity(term.topology_key, _selector(term.label_selector), scope)))
-    return tuple(terms)
-
-
-def _selector(selector: LabelSelector) -> Selector:
-    return selector_of(selector.match_labels) + selector.match_expressions
-
-
-def _shared(value: T) -> T:
-    """One copy for all pods that say the same."""
-    return cast(T, _recent(value))
-
-
-@lru_cache(maxsize=4096, typed=True)
-def _recent(value: Hashable) -> Hashable:
-    return value

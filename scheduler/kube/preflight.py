@@ -7,6 +7,7 @@ import msgspec
 
 from scheduler.kube import lease, queues
 from scheduler.kube.api import CONNECT_SECONDS, Api, path_of
+from scheduler.kube.facts import FACT_STREAMS
 from scheduler.model.errors import BerthError
 
 
@@ -24,12 +25,15 @@ class Permission(NamedTuple):
 
 def needed_permissions(namespace: str, *, leader_elect: bool) -> list[Permission]:
     watched = [("pods", ""), ("nodes", ""), (queues.PLURAL, queues.GROUP)]
+    watched += [(stream.plural, stream.group) for stream in FACT_STREAMS]
     needed = [Permission(verb, *resource) for resource in watched for verb in ("list", "watch")]
     needed += [
         Permission("get", "pods"),
         Permission("create", "pods/binding"),
         Permission("patch", "pods/status"),
         Permission("create", "events"),
+        Permission("patch", "persistentvolumeclaims"),
+        Permission("patch", "persistentvolumes"),
         Permission("patch", f"{queues.PLURAL}/status", queues.GROUP),
     ]
     if leader_elect:

@@ -6,21 +6,6 @@ from scheduler.kube.objects import PodObject
 from scheduler.model import names
 from scheduler.model.waits import Reason, Wait, listing
 
-# Volume sources that tie a pod to nodes, or count against a node's attach limit.
-_PLACED_VOLUMES = frozenset(
-    {
-        "awsElasticBlockStore",
-        "azureDisk",
-        "cinder",
-        "ephemeral",
-        "gcePersistentDisk",
-        "iscsi",
-        "persistentVolumeClaim",
-        "portworxVolume",
-        "rbd",
-        "vsphereVolume",
-    }
-)
 # Binding such a pod alone could start half of its job.
 _OTHER_GANG_DECLARATIONS = (
     "scheduling.x-k8s.io/pod-group",
@@ -39,16 +24,6 @@ def find_unsupported(pod: PodObject) -> Wait | None:
 
 def _requirements(pod: PodObject) -> Iterator[str]:
     spec, metadata = pod.spec, pod.metadata
-    if spec.affinity.pod_affinity.required:
-        yield "required pod affinity"
-    if spec.affinity.pod_anti_affinity.required:
-        yield "required pod anti-affinity"
-    if any(each.when_unsatisfiable != "ScheduleAnyway" for each in spec.topology_spread_constraints):
-        yield "topology spread with DoNotSchedule"
-    if any(port.host_port for container in (*spec.containers, *spec.init_containers) for port in container.ports):
-        yield "host ports"
-    for volume in spec.volumes:
-        yield from (f"{source} volumes" for source in volume if source in _PLACED_VOLUMES)
     if spec.resource_claims:
         yield "DRA device claims (spec.resourceClaims)"
     if spec.scheduling_group is not None or spec.workload_ref is not None:

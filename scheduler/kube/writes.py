@@ -1,13 +1,17 @@
-"""The writes that Berth makes about a pod: its Binding, its condition and its Events."""
+"""The writes that Berth makes about a pod: its Binding, its condition, its Events and its claims."""
 
 import secrets
 
-from scheduler.kube.api import STRATEGIC_PATCH, Api, path_of
-from scheduler.kube.objects import Condition
+import msgspec
+from msgspec.structs import asdict
+
+from scheduler.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Api, ApiError, path_of
+from scheduler.kube.objects import Condition, Identified
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model import names
 from scheduler.model.pods import Pod
-from scheduler.model.waits import Wait
+from scheduler.model.storage import Claim, Volume
+from scheduler.model.waits import Reason, Wait
 
 POD_SCHEDULED = "PodScheduled"
 
@@ -39,6 +43,38 @@ async def set_waiting(api: Api, pod: Pod, wait: Wait, version: str, before: Cond
     patch = {"metadata": {"resourceVersion": version}, "status": {"conditions": [condition]}}
     await api.send("PATCH", f"{pod_path(pod)}/status", patch, STRATEGIC_PATCH)
     return condition
+
+
+async def select_node(api: Api, claim: Claim, node: str) -> int:
+    """Have the claim's provisioner make a volume for this node. Returns the new resourceVersion."""
+    path = path_of("persistentvolumeclaims", claim.key.name, namespace=claim.key.namespace)
+    return await _patch(
+        api, path, {"metadata": {"resourceVersion": claim.version, "annotations": {names.SELECTED_NODE: node}}}
+    )
+
+
+async def reserve_volume(api: Api, volume: Volume, claim: Claim) -> int:
+    """Point a volume at a claim; the volume controller does the rest. Returns the new resourceVersion."""
+    reference = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "uid": claim.uid, **asdict(claim.key)}
+    # The mark lets the controller free the volume again, should the claim end up with another.
+    annotations = {} if volume.claim else {"pv.kubernetes.io/bound-by-controller": "yes"}
+    patch = {
+        "metadata": {"resourceVersion": volume.version, "annotations": annotations},
+        "spec": {"claimRef": reference},
+    }
+    return await _patch(api, path_of("persistentvolumes", volume.key), patch)
+
+
+def refusal(what: str, error: ApiError) -> Wait:
+    cause = f"The API server refused {what} with status {error.status}"
+    return Wait(
+        Reason.SCHEDULER_ERROR, cause, "remove what refuses it; Berth keeps trying", str(error)[:600].rstrip(".")
+    )
+
+
+async def _patch(api: Api, path: str, patch: object) -> int:
+    answer = await api.send("PATCH", path, patch, MERGE_PATCH)
+    return int(msgspec.json.decode(answer, type=Identified).metadata.resource_version)
 
 
 def scheduled_event(pod: Pod, when: str) -> dict[str, object]:

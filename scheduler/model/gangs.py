@@ -16,5 +16,5 @@ class Membership(Struct, frozen=True, cache_hash=True):
     role: str = ""
     role_minimum: int = 0
     controller: str = ""  # its UID
-    controller_name: str = ""
+    controller_name: str = ""  # with its kind
     run: str = ""  # once bound: tells the members that ran together from other runs under the same name

@@ -14,4 +14,6 @@ GANG_RUN = "berth.dev/gang-run"
 # On the Lease, since the built-in queue needs no object that could carry a status.
 DEFAULT_USAGE = "berth.dev/default-queue-usage"
 
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
 DEFAULT_QUEUE = "default"

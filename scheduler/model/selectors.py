@@ -33,6 +33,12 @@ class Requirement(Struct, frozen=True):
 
 
 Selector = tuple[Requirement, ...]
+NOTHING: Selector = (Requirement("", "In"),)
+
+
+class NodeTerm(Struct, frozen=True, rename={"labels": "matchExpressions", "fields": "matchFields"}):
+    labels: Selector = ()
+    fields: Selector = ()
 
 
 def selector_of(labels: Mapping[str, str]) -> Selector:

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 REMEDY_MARK = " To unblock: "
 
@@ -22,6 +23,10 @@ class Wait(Struct, frozen=True):
     cause: str
     remedy: str
     detail: str = ""
+    # What is short, if that is the cause, so that it can be noticed when it no longer is.
+    resource: str = ""
+    queue: str = ""
+    others: "tuple[Wait, ...]" = ()  # causes that are true as well
 
     @property
     def message(self) -> str:
@@ -31,8 +36,15 @@ class Wait(Struct, frozen=True):
     def has_cause_of(self, other: "Wait | None") -> bool:
         return other is not None and self.reason is other.reason and self.cause == other.cause
 
+    def with_others(self, others: "list[Wait]") -> "Wait":
+        return replace(self, others=tuple(others)) if others else self
+
+    def keeping_cause_of(self, earlier: "Wait | None") -> "Wait":
+        """Of several true causes, stay with the one that was told, or they would take turns as counts move."""
+        return next((each for each in self.others if each.has_cause_of(earlier)), self)
+
     def is_told_by(self, reason: str, message: str) -> bool:
-        return reason == self.reason and message.startswith(f"{self.cause}. ")
+        return reason == self.reason and any(message.startswith(f"{each.cause}. ") for each in (self, *self.others))
 
 
 def split_message(message: str) -> tuple[str, str, str]:

@@ -3,54 +3,45 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
 
-import msgspec
 import structlog
 
 from scheduler.engine.plan import Start
 from scheduler.kube import writes
 from scheduler.kube.api import NO_ANSWER, Api, ApiError
-from scheduler.kube.objects import PodObject
-from scheduler.kube.pods import decode_pod
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
-from scheduler.model.waits import Reason, Wait
+from scheduler.model.waits import Wait
 from scheduler.operator.cache import Cache
+from scheduler.operator.provisioner import Abandoned, Provisioner
+from scheduler.operator.settler import Settler
 
 log = structlog.get_logger()
 CONCURRENCY = 32
 # Deciding pauses while this many binds wait, so that urgent work never queues behind a long backlog.
-HIGH_WATER = 256
+HIGH_WATER = 96
 
 
 class Outcome(Enum):
     BOUND = auto()
     REFUSED = auto()
-    GONE = auto()  # deleted, or bound by someone else
-
-
-@dataclass(slots=True)
-class Batch:
-    start: Start
-    unbound: int
+    GONE = auto()  # deleted, bound by someone else, or given up to be placed again
 
 
 class Binder:
     def __init__(
-        self,
-        api: Api,
-        cache: Cache,
-        may_write: Callable[[], bool],
-        on_outcome: Callable[[Batch, Pod, Outcome], None],
+        self, api: Api, cache: Cache, may_write: Callable[[], bool], on_outcome: Callable[[Start, Pod, Outcome], None]
     ) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._api, self._cache, self._state = api, cache, cache.state
         self._may_write, self._on_outcome = may_write, on_outcome
-        self._queue: asyncio.Queue[tuple[Batch, Pod]] = asyncio.Queue()
+        self._settler, self._provisioner = Settler(api, cache), Provisioner(api, cache, may_write)
+        self._queue: asyncio.Queue[tuple[Start, Pod]] = asyncio.Queue()
         self._unanswered: set[str] = set()
+        self._needing_volumes: asyncio.Queue[Start] = asyncio.Queue()
+        self._is_closing = False
 
     @property
     def backlog(self) -> int:
@@ -61,27 +52,54 @@ class Binder:
         return self.backlog >= HIGH_WATER
 
     def submit(self, start: Start) -> None:
-        batch = Batch(start, len(start.pods))
-        for pod in start.pods:
-            self._unanswered.add(pod.uid)
-            self._queue.put_nowait((batch, pod))
-        self.idle.clear()
+        if start.choices:
+            self._needing_volumes.put_nowait(start)
+        else:
+            self._enqueue(start)
+
+    async def drain(self) -> None:
+        """Finish the binds that are under way, and begin no more."""
+        self._is_closing = True
+        await self.idle.wait()
 
     async def run(self) -> None:
-        await asyncio.gather(self._settle_after_relists(), *(self._work() for _ in range(CONCURRENCY)))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._settler.run(self._unanswered.__contains__))
+            for _ in range(CONCURRENCY):
+                tasks.create_task(self._work())
+            while True:
+                tasks.create_task(self._await_volumes(await self._needing_volumes.get()))
+
+    def _enqueue(self, start: Start) -> None:
+        for pod in start.pods:
+            self._unanswered.add(pod.uid)
+            self._queue.put_nowait((start, pod))
+        self.idle.clear()
+
+    async def _await_volumes(self, start: Start) -> None:
+        try:
+            await self._provisioner.provide(start)
+        except Abandoned as abandoned:
+            for pod in start.pods:
+                self._give_up(pod, abandoned.wait)
+                self._on_outcome(start, pod, Outcome.REFUSED if abandoned.wait else Outcome.GONE)
+        else:
+            if not self._is_closing:
+                self._enqueue(start)
 
     async def _work(self) -> None:
         while True:
-            batch, pod = await self._queue.get()
+            start, pod = await self._queue.get()
             outcome = await self._bind(pod)
-            batch.unbound -= outcome is Outcome.BOUND
             self._unanswered.discard(pod.uid)
             if not self._unanswered:
                 self.idle.set()
-            self._on_outcome(batch, pod, outcome)
+            self._on_outcome(start, pod, outcome)
 
     async def _bind(self, pod: Pod) -> Outcome:
         """Keep the pod's room until it is known what became of the Binding."""
+        if waiter := self._state.assumed.get(pod.uid):
+            waiter.wait = None
         retries = Retries()
         while True:
             try:
@@ -91,60 +109,16 @@ class Binder:
                 return Outcome.BOUND
             except ApiError as error:
                 # A lost reply may hide a success, and a conflict may be our own earlier try.
-                if error.status != 429 and (outcome := await self._read_outcome(pod)):
-                    return outcome
+                if error.status != 429 and (node := await self._settler.settle(pod)) != "":
+                    return Outcome.BOUND if node == pod.node else Outcome.GONE
                 if not retries.is_worthwhile(error):
-                    self._refuse(pod, error)
+                    log.error("bind refused", namespace=pod.namespace, pod=pod.name, node=pod.node, error=str(error))
+                    self._give_up(pod, writes.refusal("a binding", error))
                     return Outcome.REFUSED
                 log.warning("bind will be retried", namespace=pod.namespace, pod=pod.name, error=str(error))
                 await retries.pause(error)
 
-    async def _read_outcome(self, pod: Pod) -> Outcome | None:
-        """Bring the state into line with the pod itself. None if it is still waiting to be bound."""
-        source = await self._read(pod)
-        actual = decode_pod(source, self._state.profiles) if source else None
-        if actual and not actual.node:
-            return None
-        if pod.uid in self._state.assumed:  # otherwise the bound stream has newer news
-            if actual is None:
-                self._state.remove_pod(pod.uid)
-            elif actual.node != pod.node:
-                self._state.put_pod(actual)
-        return Outcome.BOUND if source and source.spec.node_name == pod.node else Outcome.GONE
-
-    async def _read(self, pod: Pod) -> PodObject | None:
-        retries = Retries()
-        while True:
-            try:
-                source = msgspec.json.decode(await self._api.get(writes.pod_path(pod)), type=PodObject)
-                return source if source.metadata.uid == pod.uid else None
-            except ApiError as error:
-                if error.status == 404:
-                    return None
-                await retries.pause(error)
-
-    def _refuse(self, pod: Pod, error: ApiError) -> None:
-        log.error("bind refused", namespace=pod.namespace, pod=pod.name, node=pod.node, error=str(error))
-        wait = Wait(
-            Reason.SCHEDULER_ERROR,
-            f"The API server refused a binding with status {error.status}",
-            "remove what refuses it; Berth keeps trying",
-            str(error)[:600].rstrip("."),
-        )
-        self._state.refuse(pod.uid, wait, time.monotonic())
+    def _give_up(self, pod: Pod, refusal: Wait | None) -> None:
+        self._state.refuse(pod.uid, refusal, time.monotonic())
         if pod.uid not in self._cache.sightings and pod.uid in self._state.waiting:  # deleted meanwhile
             self._state.remove_pod(pod.uid)
-
-    async def _settle_after_relists(self) -> None:
-        """A pod that was bound and deleted while the watch was down never shows on the bound stream."""
-        settled = 0
-        doubtful: set[str] = set()
-        while True:
-            await asyncio.sleep(1)
-            if settled != self._cache.bound.lists:
-                settled, doubtful = self._cache.bound.lists, set(self._state.assumed)
-            for uid in doubtful - self._unanswered:
-                doubtful.remove(uid)
-                if uid in self._state.assumed:
-                    await self._read_outcome(self._state.bound[uid])
-                    self._cache.wake()

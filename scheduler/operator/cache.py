@@ -3,14 +3,16 @@
 Pods come on two streams, pending and bound, and a bind shows on them in either order.
 """
 
+import math
 import time
+from collections import OrderedDict
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import msgspec
 import structlog
 
 from scheduler.engine.state import State
+from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import Condition, Identified, NodeObject, PodObject, find_condition
@@ -18,10 +20,13 @@ from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import Json, decode_queue
 from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model.nodes import Node
+from scheduler.operator.collections import ByName, Facts
 
 log = structlog.get_logger()
-T = TypeVar("T")
 _decode_pod_json = msgspec.json.Decoder(PodObject).decode
+# More than the pending stream can lag behind the bound one before the server drops it.
+_MOST_OUTLIVED = 20_000
+_CLOCK_DRIFT = 0.001  # so that a server clock that was set back is forgotten in time
 
 
 class Sighting(msgspec.Struct, gc=False):
@@ -30,37 +35,6 @@ class Sighting(msgspec.Struct, gc=False):
     arrived: float
     version: str = ""
     condition: Condition | None = None
-    outlived: bool = False  # the bound stream has shown it, so this stream's remaining events are history
-
-
-class ByName(Generic[T]):
-    """Objects that the engine knows by name. kopf orders events per UID only, so the end of a deleted object
-    may be reported after the start of its namesake."""
-
-    def __init__(self, put: Callable[[T], None], remove: Callable[[str], None]) -> None:
-        self.names: dict[str, str] = {}  # by UID
-        self._objects: dict[str, dict[str, T]] = {}
-        self._put, self._remove = put, remove
-
-    def get(self, name: str) -> T | None:
-        return next(reversed(self._objects.get(name, {}).values()), None)
-
-    def put(self, uid: str, name: str, value: T) -> None:
-        self.names[uid] = name
-        self._objects.setdefault(name, {})[uid] = value
-        self._publish(name)
-
-    def drop(self, uid: str) -> None:
-        if name := self.names.pop(uid, None):
-            del self._objects[name][uid]
-            self._publish(name)
-
-    def _publish(self, name: str) -> None:
-        if (newest := self.get(name)) is not None:
-            self._put(newest)
-        else:
-            del self._objects[name]
-            self._remove(name)
 
 
 class Cache:
@@ -68,16 +42,23 @@ class Cache:
         self.state = state
         self.sightings: dict[str, Sighting] = {}
         self.on_sighting: Callable[[str], None] = lambda uid: None
-        self.node_objects: ByName[Node] = ByName(state.put_node, state.remove_node)
-        self.queue_objects: ByName[Json] = ByName(lambda body: state.put_queue(decode_queue(body)), state.remove_queue)
+        self.nominees: set[str] = set()  # other schedulers' nominated pods that are still on the pending stream
+        self.doubtful: set[str] = set()  # pods whose held room only a read can settle
+        self._outlived: OrderedDict[str, None] = OrderedDict()
+        self.node_objects: ByName[str, Node] = ByName(state.put_node, lambda name, _: state.remove_node(name))
+        self.queue_objects: ByName[str, Json] = ByName(
+            lambda body: state.put_queue(decode_queue(body)), lambda name, _: state.remove_queue(name)
+        )
         self.nodes = Mirror("nodes", self.node_objects.names.keys, self.node_objects.drop, wake)
         self.queues = Mirror("queues", self.queue_objects.names.keys, self.queue_objects.drop, wake)
-        self.pending = Mirror("pending_pods", self.sightings.keys, self._drop_pending, wake)
+        self.pending = Mirror("pending_pods", lambda: self.sightings.keys() | self.nominees, self._drop_pending, wake)
         self.bound = Mirror("bound_pods", lambda: state.bound.keys() - state.assumed.keys(), state.remove_pod, wake)
-        self.mirrors = (self.nodes, self.queues, self.pending, self.bound)
+        self.facts = [Facts(stream, state, wake) for stream in FACT_STREAMS]
+        self.mirrors = (self.nodes, self.queues, self.pending, self.bound, *(each.mirror for each in self.facts))
         self.wake = wake
         # One reading of both clocks, so that listed pods created in the same second tie.
         self._wall_to_monotonic = time.monotonic() - time.time()
+        self._least_lag, self._lag_measured_at = math.inf, 0.0
 
     @property
     def is_current(self) -> bool:
@@ -104,16 +85,29 @@ class Cache:
             self.queue_objects.put(uid, name, body)
         self.wake()
 
+    def is_following(self, uid: str) -> bool:
+        """Whether the end of this pod on the pending stream would be news."""
+        return uid in self.sightings or uid in self.nominees
+
     def on_pending_pod(self, body: Json, kind: str | None) -> None:
         uid = body["metadata"]["uid"]
+        is_ours = body["spec"].get("schedulerName") in self.state.profiles
         if kind == "DELETED":
             self._drop_pending(uid)
-        elif body["spec"].get("schedulerName") in self.state.profiles:
+        elif uid in self._outlived or (uid in self.state.bound and uid not in self.state.assumed):
+            return
+        elif is_ours or uid in self.nominees or body.get("status", {}).get("nominatedNodeName"):
             try:
-                self._put_pending(msgspec.convert(body, PodObject), is_new=kind == "ADDED")
+                source = msgspec.convert(body, PodObject)
+                if is_ours:
+                    self._put_pending(source, is_new=kind == "ADDED")
+                else:
+                    self._put_nominee(source)
             except ValueError as error:
                 log.error("cannot read a pending pod", uid=uid, error=str(error))
                 self._drop_pending(uid)
+        if self.state.changes:
+            self.wake()
 
     def on_bound_pod(self, raw: msgspec.Raw, deleted: bool) -> None:
         try:
@@ -126,8 +120,8 @@ class Cache:
             if not deleted:
                 return
             pod = None
-        if sighting := self.sightings.get(uid):
-            sighting.outlived = True
+        if self.is_following(uid):
+            self._outlive(uid)
         if pod:
             self.state.put_pod(pod)
         else:
@@ -135,28 +129,52 @@ class Cache:
         if self.state.changes:
             self.wake()
 
+    def _outlive(self, uid: str) -> None:
+        """The bound stream has shown the pod, so whatever the pending stream has yet to say of it is history."""
+        self.sightings.pop(uid, None)
+        self.nominees.discard(uid)
+        self._outlived[uid] = None
+        if len(self._outlived) > _MOST_OUTLIVED:
+            self._outlived.popitem(last=False)
+
     def _put_pending(self, source: PodObject, *, is_new: bool) -> None:
-        uid, created = source.metadata.uid, source.metadata.creation_timestamp
-        sighting = self.sightings.get(uid)
-        if sighting is None:
-            now = time.monotonic()
-            arrived = now if is_new or not created else min(now, created.timestamp() + self._wall_to_monotonic)
-            sighting = self.sightings[uid] = Sighting(arrived, outlived=uid in self.state.bound)
-        if sighting.outlived:
-            return
+        uid = source.metadata.uid
+        sighting = self.sightings.get(uid) or self.sightings.setdefault(uid, Sighting(self._arrival(source, is_new)))
         sighting.version = source.metadata.resource_version
         sighting.condition = find_condition(source.status.conditions, POD_SCHEDULED)
         if pod := decode_pod(source, self.state.profiles, sighting.arrived):
             self.state.put_pod(pod)
             self.on_sighting(uid)
-            if self.state.changes:
-                self.wake()
         else:
             self._drop_pending(uid)
 
-    def _drop_pending(self, uid: str) -> None:
-        """The pod was deleted or bound. If we placed it, its room stays held until we know which."""
-        self.sightings.pop(uid, None)
-        if uid in self.state.waiting:
+    def _arrival(self, source: PodObject, is_new: bool) -> float:
+        """When a pod was created, by our monotonic clock."""
+        now, created = time.monotonic(), source.metadata.creation_timestamp
+        if created is None:
+            return now
+        if not is_new:
+            return min(now, created.timestamp() + self._wall_to_monotonic)
+        # The quickest recent arrival shows how the server's clock relates to ours, whatever the skew. By that,
+        # a pod seen more than a timestamp's second late was held up on its way here, and has waited already.
+        drift = (now - self._lag_measured_at) * _CLOCK_DRIFT
+        self._least_lag, self._lag_measured_at = min(self._least_lag + drift, now - created.timestamp()), now
+        return min(now, created.timestamp() + self._least_lag + 1)
+
+    def _put_nominee(self, source: PodObject) -> None:
+        uid = source.metadata.uid
+        if pod := decode_pod(source, ()):
+            self.nominees.add(uid)
+            self.state.put_pod(pod)
+        else:
+            self.nominees.discard(uid)
             self.state.remove_pod(uid)
-            self.wake()
+
+    def _drop_pending(self, uid: str) -> None:
+        """The pod was deleted or bound. If room is held for it, it stays held until we know which."""
+        self.sightings.pop(uid, None)
+        if uid in self.nominees:
+            self.nominees.remove(uid)
+            self.doubtful.add(uid)
+        elif uid in self.state.waiting:
+            self.state.remove_pod(uid)

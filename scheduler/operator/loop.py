@@ -7,12 +7,13 @@ from collections.abc import Callable
 import structlog
 
 from scheduler.engine.cycle import cycle
-from scheduler.engine.plan import Plan
+from scheduler.engine.plan import Plan, Start
 from scheduler.engine.state import State
 from scheduler.kube.api import Api
 from scheduler.model.pods import Pod
-from scheduler.operator.binder import Batch, Binder, Outcome
+from scheduler.operator.binder import Binder, Outcome
 from scheduler.operator.cache import Cache
+from scheduler.operator.gang_starts import GangStarts
 from scheduler.operator.reporter import Reporter
 from scheduler.telemetry.metrics import Metrics
 
@@ -25,6 +26,7 @@ class Loop:
         self._state, self._metrics, self._may_write = state, metrics, may_write
         self._woken = asyncio.Event()
         self._is_due = False
+        self._starts = GangStarts(state)
         self._alarm: asyncio.TimerHandle | None = None
         self.cache = Cache(state, self.wake)
         self.binder = Binder(api, self.cache, may_write, self._on_outcome)
@@ -47,6 +49,7 @@ class Loop:
 
     def _apply(self, plan: Plan) -> None:
         for start in plan.starts:
+            self._starts.note_decision(start)
             self.binder.submit(start)
         for uid in plan.waits:
             self.reporter.note_pod(uid)
@@ -57,20 +60,21 @@ class Loop:
         if plan.wake_at is not None:
             self._alarm = asyncio.get_running_loop().call_later(plan.wake_at - time.monotonic(), self.wake)
 
-    def _on_outcome(self, batch: Batch, pod: Pod, outcome: Outcome) -> None:
-        now, start = time.monotonic(), batch.start
+    def _on_outcome(self, start: Start, pod: Pod, outcome: Outcome) -> None:
+        now = time.monotonic()
         self._metrics.record_bind(start, pod, _RESULTS[outcome], now)
+        if outcome is Outcome.REFUSED:
+            self._metrics.record_refusal(pod.profile)
         if outcome is Outcome.BOUND:
             self.reporter.note_bound(pod)
             log.debug("pod bound", namespace=pod.namespace, pod=pod.name, node=pod.node, queue=pod.queue)
-            if start.gang and not batch.unbound:
-                self._metrics.record_gang(start, now)
-                log.info(
-                    "gang started",
-                    namespace=pod.namespace,
-                    gang=start.gang.name,
-                    members=len(start.pods),
-                    queue=pod.queue,
-                )
+        if first := self._starts.note_answer(pod, is_bound=outcome is Outcome.BOUND):
+            self._metrics.record_gang(first, now)
+            log.info(
+                "gang started",
+                namespace=pod.namespace,
+                gang=first.membership and first.membership.gang.name,
+                queue=pod.queue,
+            )
         if self._is_due or outcome is not Outcome.BOUND:
             self.wake()

@@ -74,6 +74,8 @@ class Operator:
         self._spawn(loop.reporter.run())
         bound = {"fieldSelector": "spec.nodeName!="}
         self._spawn(follow(self._api, path_of("pods"), bound, cache.bound, cache.on_bound_pod))
+        for facts in cache.facts:
+            self._spawn(follow(self._api, facts.stream.path, {}, facts.mirror, facts.on_object))
         watches_started = asyncio.Event()
         self._spawn(run_watches(self._api, cache, self._stop_watches, watches_started), name="kopf")
         await self._until(asyncio.create_task(watches_started.wait()))
@@ -85,7 +87,7 @@ class Operator:
         cycles.cancel()
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
-                await loop.binder.idle.wait()
+                await loop.binder.drain()
                 while loop.reporter.backlog:
                     await asyncio.sleep(0.05)
 
@@ -125,6 +127,7 @@ class Operator:
         return Health(
             is_leader=self._is_leader(),
             has_state=bool(mirrors) and all(mirror.lists for mirror in mirrors),
+            known={each.stream.plural: len(each.objects.names) for each in loop.cache.facts},
             staleness={mirror.name: now - mirror.heard_at for mirror in mirrors},
             writes_waiting={"bind": loop.binder.backlog, "report": loop.reporter.backlog},
         )

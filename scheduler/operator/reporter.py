@@ -10,6 +10,7 @@ from functools import partial
 
 import structlog
 
+from scheduler.engine.backlog import Waiter
 from scheduler.engine.summary import summarize
 from scheduler.kube import queue_status, writes
 from scheduler.kube.api import Api, ApiError
@@ -104,8 +105,11 @@ class Reporter:
                 await retries.pause(error)
         self._in_flight -= 1
 
+    def _waiter(self, uid: str) -> Waiter | None:
+        return self._state.waiting.get(uid) or self._state.assumed.get(uid)  # placed, but waiting for its volumes
+
     def _untold(self, uid: str) -> Wait | None:
-        waiter, sighting = self._state.waiting.get(uid), self._cache.sightings.get(uid)
+        waiter, sighting = self._waiter(uid), self._cache.sightings.get(uid)
         if not (waiter and waiter.wait and sighting):
             return None
         shown = sighting.condition
@@ -113,8 +117,8 @@ class Reporter:
 
     async def _write_condition(self, uid: str) -> None:
         self._noted.discard(uid)
-        if wait := self._untold(uid):
-            pod, sighting = self._state.waiting[uid].pod, self._cache.sightings[uid]
+        if (wait := self._untold(uid)) and (waiter := self._waiter(uid)):
+            pod, sighting = waiter.pod, self._cache.sightings[uid]
             sighting.condition = await writes.set_waiting(self._api, pod, wait, sighting.version, sighting.condition)
             self._enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
 

@@ -45,7 +45,8 @@ async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyn
         (queues.GROUP, queues.VERSION, queues.PLURAL): (cache.queues, cache.on_queue),
     }
     for (group, version, plural), (mirror, handle) in watched.items():
-        kopf.on.event(group, version, plural, id=plural, registry=registry)(_handler(mirror, handle))
+        when = _is_news(cache) if plural == "pods" else None
+        kopf.on.event(group, version, plural, id=plural, when=when, registry=registry)(_handler(mirror, handle))
     progress = _report_progress({plural: mirror for (_, _, plural), (mirror, _) in watched.items()})
     logins = itertools.count()
 
@@ -63,6 +64,15 @@ async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyn
         stop_flag=stop,
         ready_flag=started,
     )
+
+
+def _is_news(cache: Cache) -> Callable[..., bool]:
+    """Every bind ends with a DELETED here, mostly after the bound stream has told all. A handler call is dear."""
+
+    def is_news(event: Json, **_: Any) -> bool:
+        return event["type"] != "DELETED" or cache.is_following(event["object"]["metadata"]["uid"])
+
+    return is_news
 
 
 def _handler(mirror: Mirror, handle: Callable[[Json, str | None], None]) -> Callable[..., Any]:

@@ -24,7 +24,7 @@ from scheduler.sandbox.programs import control_plane
 # Not the node controllers: they would evict everything from nodes that send no heartbeat.
 _CONTROLLERS = (
     "cronjob,deployment,disruption,garbagecollector,job,namespace,podgc,replicaset,serviceaccount,statefulset,"
-    "clusterrole-aggregation"
+    "clusterrole-aggregation,ephemeral-volume,persistentvolume-binder,pv-protection,pvc-protection"
 )
 # etcd has no credentials, so it gets a socket in the private directory and no port.
 _ETCD, _ETCD_PEER = "unix://etcd:0", "unix://etcd-peer:0"
@@ -118,6 +118,7 @@ class Sandbox:
             "controllers": _CONTROLLERS,
             "leader-elect": "false",
             "secure-port": 0,
+            "flex-volume-plugin-dir": self.directory,
             "kube-api-qps": 500,
             "kube-api-burst": 500,
         }

@@ -59,8 +59,8 @@ def start_berth(sandbox: Sandbox, *arguments: str | Path, kubeconfig: Path | Non
     return Scheduler(process, f"http://127.0.0.1:{port}")
 
 
-def start_kube_scheduler(sandbox: Sandbox) -> Scheduler:
-    """With its defaults, except that its limit of 50 requests a second is lifted."""
+def start_kube_scheduler(sandbox: Sandbox, **overrides: object) -> Scheduler:
+    """With its defaults and these, except that its limit of 50 requests a second is lifted."""
     port, certificates = free_port(), sandbox.certificate
     config = sandbox.directory / "kube-scheduler.json"
     settings = {
@@ -68,7 +68,7 @@ def start_kube_scheduler(sandbox: Sandbox) -> Scheduler:
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": str(sandbox.kubeconfig), "qps": 100_000, "burst": 100_000},
     }
-    config.write_text(json.dumps(settings))
+    config.write_text(json.dumps(settings | overrides))
     flags = {
         "config": config,
         "bind-address": "127.0.0.1",

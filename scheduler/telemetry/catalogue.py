@@ -9,7 +9,8 @@ def _decades(first: int, last: int, steps: tuple[float, ...]) -> tuple[float, ..
     return tuple(float(f"{step}e{power}") for power in range(first, last + 1) for step in steps)
 
 
-WORK = (*_decades(-6, 0, (1, 2, 3, 5)), 10, 20, 30, 60)
+# A large gang's time, divided among its members, can be less than a microsecond.
+WORK = (1e-8, 1e-7, 3e-7, *_decades(-6, 0, (1, 2, 3, 5)), 10, 20, 30, 60)
 WAITS = (
     *_decades(-3, 0, (1, 2.5, 5)),
     10,
@@ -53,6 +54,12 @@ ATTEMPTS = _define(
     "counter",
     "profile result",
     "Tries to schedule one pod. A gang's try counts once for each member.",
+)
+REFUSALS = _define(
+    "bind_refusals_total",
+    "counter",
+    "profile",
+    "Errors that someone should look at: a binding or volume write was refused, or a volume was not made ready.",
 )
 E2E = _define(
     "e2e_scheduling_duration_seconds",

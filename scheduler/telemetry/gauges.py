@@ -21,6 +21,7 @@ Reading = tuple[Metric, tuple[str, ...], float]
 class Health(NamedTuple):
     is_leader: bool
     has_state: bool  # it leads, and has listed everything
+    known: dict[str, int]
     staleness: dict[str, float]
     writes_waiting: dict[str, int]
 
@@ -51,7 +52,7 @@ class Gauges(Collector):
             "bound_pods": len(state.bound) - len(state.assumed),
         }
         for metric, values in (
-            (catalogue.KNOWN_OBJECTS, known),
+            (catalogue.KNOWN_OBJECTS, known | health.known),
             (catalogue.WATCH_STALENESS, health.staleness),
             (catalogue.WRITES_WAITING, health.writes_waiting),
         ):

@@ -34,6 +34,7 @@ class Metrics:
         self._counter = cache(self._find_counter)
         self._histogram = cache(self._find_histogram)
         for profile in state.profiles:  # rate() needs to have seen the zero
+            self._counter(catalogue.REFUSALS.name, profile)
             for result in RESULTS:
                 self._counter(catalogue.ATTEMPTS.name, profile, result)
                 self._histogram(catalogue.E2E.name, profile, result)
@@ -62,8 +63,10 @@ class Metrics:
         if result == "scheduled" and pod.queue in self._state.queues.queues:
             self._observe(catalogue.POD_LATENCY, now - pod.arrived, pod.profile, pod.queue)
 
-    def record_gang(self, start: Start, now: float) -> None:
-        first = min(start.pods, key=lambda pod: pod.arrived)
+    def record_refusal(self, profile: str) -> None:
+        self._counter(catalogue.REFUSALS.name, profile).inc()
+
+    def record_gang(self, first: Pod, now: float) -> None:
         if first.queue in self._state.queues.queues:
             self._observe(catalogue.GANG_LATENCY, now - first.arrived, first.profile, first.queue)
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
@@ -13,8 +14,10 @@ from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.objects import Condition, Part, find_condition
 from scheduler.kube.queues import decode_queue, list_queues
 from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
-from scheduler.model.resources import to_quantities
+from scheduler.model.resources import parse_totals, to_quantities
 from scheduler.views.workloads import View
+
+_LEASE_SLACK = timedelta(minutes=1)  # room for the caller's clock to be wrong
 
 
 class QueueView(View):
@@ -30,6 +33,7 @@ class QueueView(View):
     share: float | None
     ready: bool | None
     message: str
+    stale: bool  # no replica leads, so the figures are the last that one published
 
 
 class _Status(Part, frozen=True):
@@ -41,7 +45,7 @@ class _Status(Part, frozen=True):
 
 async def read_queues(api: Api) -> list[QueueView]:
     """Depth first, so that each queue follows its parent."""
-    bodies, default_usage = await asyncio.gather(list_queues(api), _read_default_usage(api))
+    bodies, (default_usage, is_down) = await asyncio.gather(list_queues(api), _read_lease(api))
     tree = QueueTree()
     tree.specs = {spec.name: spec for spec in map(decode_queue, bodies)}
     tree.rebuild()
@@ -57,13 +61,13 @@ async def read_queues(api: Api) -> list[QueueView]:
 
     def below(parent: str) -> Iterator[QueueView]:
         for name in children[parent]:
-            yield _view(tree, name, statuses.get(name))
+            yield _view(tree, name, statuses.get(name), is_down)
             yield from below(name)
 
     return list(below(""))
 
 
-def _view(tree: QueueTree, name: str, status: _Status | None) -> QueueView:
+def _view(tree: QueueTree, name: str, status: _Status | None, is_down: bool) -> QueueView:
     queue, spec = tree.queues[name], tree.specs.get(name)
     ready = find_condition(status.conditions, "Ready") if status else None
     return QueueView(
@@ -78,14 +82,25 @@ def _view(tree: QueueTree, name: str, status: _Status | None) -> QueueView:
         share=status.share if status else None,
         ready=(ready is None or ready.status == "True") if status else None,
         message=ready.message if ready else "",
+        stale=is_down,
     )
 
 
-async def _read_default_usage(api: Api) -> _Status | None:
-    """From the Lease that was renewed last, if the caller may read Leases."""
+async def _read_lease(api: Api) -> tuple[_Status | None, bool]:
+    """The default queue's usage, and whether Berth is known to be down. Unknown unless the caller may list Leases."""
     with suppress(ApiError, KeyError, ValueError):
         path, named = path_of("leases", api=f"{lease.GROUP}/v1"), {"fieldSelector": f"metadata.name={lease.NAME}"}
         leases = msgspec.json.decode(await api.get(path, named))["items"]
-        newest = max(leases, key=lambda each: each["spec"].get("renewTime", ""))
-        return msgspec.json.decode(newest["metadata"]["annotations"][DEFAULT_USAGE], type=_Status, strict=False)
-    return None
+        # Anyone can make a Lease of that name in a namespace of their own; Berth's has been there longest.
+        live = [each for each in leases if _is_live(each["spec"])]
+        if not live:
+            return None, bool(leases)
+        metadata = min((each["metadata"] for each in live), key=lambda each: each["creationTimestamp"])
+        usage = msgspec.json.decode(metadata["annotations"][DEFAULT_USAGE], type=_Status, strict=False)
+        parse_totals(usage.allocated | usage.pending)
+        return usage, False
+    return None, False
+
+
+def _is_live(spec: dict[str, str]) -> bool:
+    return "renewTime" in spec and abs(datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])) < _LEASE_SLACK

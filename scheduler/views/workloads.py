@@ -96,6 +96,15 @@ async def read_explanation(api: Api, namespace: str, subject: str) -> Explanatio
             owners = {owner.name for pod, _ in members for owner in pod.metadata.owner_references}
             if key.name == name or (kind.startswith("job") and name in owners):
                 return Explanation(None, _gang_view(key, members))
+    if kind.startswith("job"):  # one that is no gang is explained by its oldest pod that waits, if any does
+        pods = [
+            pod
+            for pod in await _list_pods(api, namespace)
+            if any(each.name == name for each in pod.metadata.owner_references)
+        ]
+        if pods:
+            return Explanation(_pod_view(min(pods, key=lambda pod: phase_of(pod) not in WAITING)), None)
+        raise BerthError(f"no pod in namespace {namespace} belongs to a Job named {name!r}; see the Job's Events")
     what = {"": "pod or gang", "pod": "pod", "pods": "pod"}.get(kind, "gang")
     raise BerthError(f"there is no {what} named {name!r} in namespace {namespace}")
 
@@ -109,12 +118,16 @@ async def _read_pod(api: Api, namespace: str, name: str) -> PodObject | None:
         raise
 
 
-async def _read_members(api: Api, namespace: str) -> dict[GangKey, list[tuple[PodObject, Membership]]]:
+async def _list_pods(api: Api, namespace: str) -> list[PodObject]:
     # From the API server's cache, which is several times quicker and at most moments behind.
     listed = await api.get(path_of("pods", namespace=namespace), {"resourceVersion": "0"})
     pods = msgspec.json.decode(listed, type=_PodList).items or []
+    return sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name))
+
+
+async def _read_members(api: Api, namespace: str) -> dict[GangKey, list[tuple[PodObject, Membership]]]:
     gangs = defaultdict(list)
-    for pod in sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name)):
+    for pod in await _list_pods(api, namespace):
         if membership := decode_membership(pod)[0]:
             gangs[membership.gang].append((pod, membership))
     return gangs
@@ -179,6 +192,8 @@ def _wait_view(pod: PodObject) -> WaitView:
     condition = find_condition(pod.status.conditions, POD_SCHEDULED)
     if condition is None or condition.reason == "SchedulingGated":
         remedy = f"if this lasts, check that Berth is running and has a profile named {scheduler}"
+        if scheduler == "default-scheduler":
+            remedy = "for Berth to schedule it, set its schedulerName"
         return WaitView("", f"The scheduler {scheduler} has not reported on it yet", "", remedy, None, who)
     cause, detail, remedy = split_message(condition.message)
     remedy = remedy or f"that is the word of {scheduler}; for Berth to schedule it, set its schedulerName"

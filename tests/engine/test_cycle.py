@@ -8,8 +8,8 @@ from scheduler.engine.queues import DEEPEST
 from scheduler.model.config import Config, Profile
 from scheduler.model.waits import Reason, Wait
 from tests.support.engine_world import EngineWorld
-from tests.support.objects import container, foreign, gang, node, pod, pods, queue, taint
-from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Create, End, Expect, On, Says
+from tests.support.objects import anti_affinity, container, foreign, gang, node, pod, pods, queue, taint
+from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Create, Delete, End, Expect, On, Says
 
 ALLOCATE = ("berth", "allocate")
 
@@ -67,6 +67,36 @@ def test_useless_nodes_rewrite_no_reason():
     )
     useless = [node(f"cpu-{n}", cpu=1) for n in range(5)] + [node(f"off-{n}", 8, taints=[taint("x")]) for n in range(5)]
     assert not any(plan.waits for plan in plans_of(world, Create(useless)))
+
+
+def test_causes_that_are_both_true_do_not_take_turns():
+    nodes = [node(f"n{n}", 1, cpu=4) for n in range(4)]
+    full = [foreign(f"f{n}", f"n{n}", n < 2 and 1, cpu=4 * (n >= 2)) for n in range(4)]
+    world = EngineWorld(nodes, full, pod("p", 1, cpu=1))
+    for turn in range(3):
+        plans = plans_of(
+            world,
+            Create(foreign("more", "n0", cpu=4), pod(f"a{turn}", 1, cpu=1)),
+            Delete("more"),
+            Create(pod(f"b{turn}", 1, cpu=1)),
+        )
+        assert sum(len(plan.waits) for plan in plans) == 2  # the newcomers only
+
+
+def test_a_placement_looks_at_no_unrelated_pod(monkeypatch):
+    def looks(unrelated):
+        others = [
+            foreign(f"o{n}", "n0", labels={"app": f"o{n}", "tier": "web"}, affinity=anti_affinity({"app": f"o{n}"}))
+            for n in range(unrelated)
+        ]
+        world, seen = EngineWorld([node(f"n{n}") for n in range(3)], others), []
+        selects = world.state.neighbours.selects
+        monkeypatch.setattr(world.state.neighbours, "selects", lambda *arguments: seen.append(1) or selects(*arguments))
+        labels = {"tier": "web", "app": "x"}
+        plans_of(world, Create(pods("x", 2, labels=labels, affinity=anti_affinity(labels))), Expect({"x-*": BOUND}))
+        return len(seen)
+
+    assert looks(10) == looks(1000) > 0
 
 
 def test_a_jobs_later_pods_take_their_fair_turn():

@@ -31,7 +31,8 @@ def worlds(draw):
 
 
 def ledgers(state):
-    nodes = state.nodes
+    nodes, neighbours = state.nodes, state.neighbours
+    state.nominations.view_as(0)
     return copy.deepcopy(
         {
             "free": {
@@ -41,6 +42,7 @@ def ledgers(state):
             },
             "used": nodes.used,
             "capacity": (nodes.capacity, nodes.offered),
+            "neighbours": (neighbours.holders, {query: neighbours.tally(query) for query in neighbours.queries.users}),
             "allocated": state.queues.allocated,
             "gangs": {key: (gang.census, set(gang.waiting)) for key, gang in state.gangs.items()},
             "pods": (set(state.bound), set(state.waiting), set(state.assumed)),

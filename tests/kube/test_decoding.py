@@ -64,7 +64,11 @@ def test_the_request_formula(manifest, millicores):
 
 def test_like_pods_share_what_was_decoded():
     first, second = (decode(pod(name, 1, nodeSelector={"a": "b"}, gang="g", minimum=2)) for name in "ab")
-    assert first.requests is second.requests and first.rules is second.rules and first.membership is second.membership
+    assert (
+        first.requests is second.requests
+        and first.node_rules is second.node_rules
+        and first.membership is second.membership
+    )
 
 
 @pytest.mark.parametrize("text", ["", "-1", "2.0", "1e3", "100001", "9" * 5000, "\x1b[2J", "\N{SUPERSCRIPT TWO}"])

@@ -49,7 +49,7 @@ def test_pods_get_events(world):
     def check():
         events = {each["reason"]: each for each in world.events("p")}
         assert events["Scheduled"]["message"] == "Successfully assigned default/p to n1"
-        assert events["FailedScheduling"]["message"].startswith("Unschedulable: The cluster has no nodes")
+        assert events["FailedScheduling"]["message"].startswith("Unschedulable: This pod in queue default cannot start")
 
     eventually(check)
     assert "Scheduled" in world.sandbox.kubectl("describe", "pod", "p").partition("Events:")[2]
@@ -132,7 +132,7 @@ def test_logs_are_json_lines_without_the_token(world):
         text = world.berth.process.log.read_text()
         assert world.token not in text
         lines = [json.loads(line) for line in text.splitlines()]
-        assert any(line.items() >= {"event": "gang started", "gang": "logged", "members": 2}.items() for line in lines)
+        assert any(line.items() >= {"event": "gang started", "gang": "logged"}.items() for line in lines)
 
     eventually(check)
 

@@ -25,7 +25,7 @@ def test_nothing_is_decided_until_every_list_has_loaded(world, proxy, late):
 
     def others_have_loaded():
         return "watching" in world.berth.process.log.read_text() and (
-            sum(each.value > 0 for each in world.berth.samples("scheduler_known_objects")) == 3
+            sum(known(world, each) > 0 for each in ("nodes", "queues", "bound_pods", "pending_pods")) == 3
         )
 
     world.berth.process.wait_until(others_have_loaded)
@@ -72,6 +72,7 @@ def test_a_pod_bound_and_deleted_while_the_watch_was_down_frees_its_room(world, 
 
 
 def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world, denial):
+    gangs = sample(world.berth, "scheduler_gang_scheduling_duration_seconds_count")
     errors = sample(world.berth, "scheduler_schedule_attempts_total", result="error")
     world.create(node("n1", 8), gang("denied", 2, 4))
     world.expect({"denied-*": Says("SchedulerError", "not today")})
@@ -81,6 +82,9 @@ def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world, denial):
     denial.lift()
     world.delete("Pod", "next")
     world.expect({"denied-*": BOUND})
+    world.berth.process.wait_until(
+        lambda: sample(world.berth, "scheduler_gang_scheduling_duration_seconds_count") == gangs + 1, 10
+    )
 
 
 def test_a_passing_500_costs_neither_a_members_room_nor_a_pods_reason(world, proxy):
@@ -89,6 +93,22 @@ def test_a_passing_500_costs_neither_a_members_room_nor_a_pods_reason(world, pro
     world.start(kubeconfig=proxy.kubeconfig)
     world.expect({"g-*": BOUND, "younger": NO_ROOM})
     assert not proxy.fail_once
+
+
+def test_a_nominees_room_stays_closed_between_the_two_streams(world, proxy):
+    world.create(node("n1", 8), pod("nominee", 8, schedulerName="other"))
+    world.patch("Pod", "nominee", {"status": {"nominatedNodeName": "n1"}})
+    world.start(kubeconfig=proxy.kubeconfig)
+    world.create(pod("ours", 8))
+    world.expect({"ours": NO_ROOM})
+    proxy.hold = requests.is_bound_pods
+    binding = {"metadata": {"name": "nominee"}, "target": {"name": "n1"}}
+    world.client.send("POST", world.path("Pod", "nominee") + "/binding", binding)
+    time.sleep(1)
+    world.expect({"ours": NO_ROOM})
+    proxy.hold = requests.never
+    world.delete("Pod", "nominee")
+    world.expect({"ours": BOUND})
 
 
 def test_sigterm_finishes_the_gang_being_bound(world, proxy):

@@ -45,7 +45,7 @@ def test_a_tenant_learns_why_its_gang_waits_and_nothing_of_others(world, cli, te
     for words in (
         "speech/tune, Waiting",
         "0 running, 0 succeeded, 2 waiting; minimum 2",
-        "Not enough free nvidia.com/gpu for this gang in queue speech",
+        "This gang in queue speech cannot start: not enough free nvidia.com/gpu",
         "1 of 2 members fit",
         "at least 6 nvidia.com/gpu is missing",
         "1 with the untolerated taint repair",

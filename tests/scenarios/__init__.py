@@ -1,5 +1,12 @@
 """Scenarios as data. Each runs against the bare engine and against a real control plane."""
 
-from tests.scenarios import accounting, gangs, placement, queues
+from tests.scenarios import accounting, gangs, neighbours, placement, preferences, queues
 
-SCENARIOS = gangs.SCENARIOS | accounting.SCENARIOS | placement.SCENARIOS | queues.SCENARIOS
+SCENARIOS = (
+    gangs.SCENARIOS
+    | accounting.SCENARIOS
+    | placement.SCENARIOS
+    | neighbours.SCENARIOS
+    | preferences.SCENARIOS
+    | queues.SCENARIOS
+)

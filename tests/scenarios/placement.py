@@ -1,4 +1,4 @@
-from tests.support.objects import anti_affinity, container, expression, foreign, node, node_affinity, pod, pods, taint
+from tests.support.objects import anti_affinity, expression, foreign, gang, node, node_affinity, pod, pods, taint
 from tests.support.steps import BOUND, NO_ROOM, UNSUPPORTED, Create, Delete, Expect, On, Patch, Restart, Says
 
 NODES = [
@@ -7,8 +7,6 @@ NODES = [
     node("c"),
 ]
 HOST = "kubernetes.io/hostname"
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-SELECTS = {"labelSelector": {"matchLabels": {"app": "x"}}, "topologyKey": HOST}
 
 
 def wanting(name, *expressions, **options):
@@ -32,7 +30,7 @@ SCENARIOS = {
         Expect(
             dict.fromkeys(["selector", "in", "exists", "gt", "either"], On("b"))
             | dict.fromkeys(["not-in", "absent", "field"], On("c"))
-            | {"lt": On("a"), "both": NO_ROOM, "nowhere": Says(NO_ROOM, "No node matches the node selector")}
+            | {"lt": On("a"), "both": NO_ROOM, "nowhere": Says(NO_ROOM, "no node matches the node selector")}
         ),
         Patch("Node", "c", {"metadata": {"labels": {"zone": "north"}}}),
         Expect({"nowhere": On("c")}),
@@ -59,7 +57,7 @@ SCENARIOS = {
     ],
     "a message follows its cause": [
         Create(node("n1"), pod("p", nodeSelector={"pool": "gpu"})),
-        Expect({"p": Says(NO_ROOM, "No node matches")}),
+        Expect({"p": Says(NO_ROOM, "no node matches")}),
         Create(node("n2", labels={"pool": "gpu"}, taints=[taint("gpu")])),
         Expect({"p": Says(NO_ROOM, "untolerated taint")}),
     ],
@@ -76,28 +74,32 @@ SCENARIOS = {
             pods("x", 2, 1, labels={"app": "x"}),
             pod("elsewhere", labels={"app": "x"}, namespace="two", nodeSelector={HOST: "n1"}),
         ),
-        Expect({"x-0": On("n3"), "x-1": Says(NO_ROOM, "2 ruled out by a running pod's"), "elsewhere": On("n1")}),
+        Expect({"x-0": On("n3"), "x-1": Says(NO_ROOM, "2 ruled out by pod anti-affinity"), "elsewhere": On("n1")}),
         Delete("loner"),
         Expect({"x-1": BOUND}),
     ],
-    "hard requirements that are not built are never ignored": [
+    "a missing toleration is named, not the size of the other nodes": [
+        Create(node("gpu", 8, taints=[taint("nvidia.com/gpu")]), node("cpu"), pod("p", 1)),
+        Expect({"p": Says(NO_ROOM, "untolerated taint, of those large enough. Of 2 nodes: 1 too small, 1 with the")}),
+    ],
+    "a gang that could never fit is not told to wait": [
+        Create(node("n1", 8), node("n2", 8), node("wide", cpu=128), gang("g", 4, 8), pod("odd", 1, cpu=100)),
+        Expect({"g-*": Says(NO_ROOM, "too few, even when empty"), "odd": Says(NO_ROOM, "no node is large enough")}),
+    ],
+    "a message follows the resource that is short": [
+        Create(node("n1", 8, cpu=8), foreign("gpus", "n1", 8), foreign("cpus", "n1", cpu=4), pod("p", 1, cpu=8)),
+        Expect({"p": Says(NO_ROOM, "not enough free nvidia.com/gpu")}),
+        Delete("gpus"),
+        Expect({"p": Says(NO_ROOM, "not enough free cpu")}),
+    ],
+    "hard requirements that Berth cannot evaluate are never ignored": [
         Create(
             node("n1"),
-            pod("soft", topologySpreadConstraints=[SELECTS | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]),
-        ),
-        Create(
-            pod("no-affinity", affinity={"podAffinity": {REQUIRED: [SELECTS]}}),
-            pod("no-anti", affinity=anti_affinity({"app": "x"})),
-            pod(
-                "no-spread", topologySpreadConstraints=[SELECTS | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
-            ),
-            pod("no-port", containers=[container("main", 1, ports=[{"containerPort": 80, "hostPort": 80}])]),
-            pod("no-claim", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
             pod("no-device", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
             pod("no-topology", annotations={"berth.dev/topology-required": "rack"}),
             pod("no-group", labels={"scheduling.x-k8s.io/pod-group": "g"}),
             pod("scratch", volumes=[{"name": "tmp", "emptyDir": {}}]),
         ),
-        Expect({"no-*": UNSUPPORTED, "no-device": Says(UNSUPPORTED, "DRA"), "soft": BOUND, "scratch": BOUND}),
+        Expect({"no-*": UNSUPPORTED, "no-device": Says(UNSUPPORTED, "DRA"), "scratch": BOUND}),
     ],
 }

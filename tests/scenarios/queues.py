@@ -121,6 +121,13 @@ SCENARIOS = {
         Create(queue("missing")),
         Expect({"orphan-0": BOUND}),
     ],
+    "a message follows the limit that is in the way": [
+        Create(queue("org", limit={GPU: 8}), queue("a", parent="org", limit={GPU: 4}), queue("b", parent="org")),
+        Create(node("n1", 16), team("a", 1, 1), team("b", 1, 7), pod("more", 4, namespace="a")),
+        Expect({"more": Says(AT_LIMIT, "Queue a has too little")}),
+        End("a-0"),
+        Expect({"more": Says(AT_LIMIT, "Queue org has too little")}),
+    ],
     "a queue deleted in use": [
         Create(queue("a", limit={GPU: 1}), node("n1", 8), team("a", 2, queue="a")),
         Expect({"a-0": BOUND, "a-1": AT_LIMIT}),

@@ -9,15 +9,33 @@ import msgspec
 
 from scheduler.engine.cycle import cycle
 from scheduler.engine.state import State
+from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import NodeObject, PodObject
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue
 from scheduler.kube.writes import binding_annotations
 from scheduler.model.config import Config
+from scheduler.sandbox.client import collection_of
 from tests.support import invariants
 from tests.support.objects import flatten
 from tests.support.steps import GATED, Seen
+
+FACTS = (
+    "Namespace",
+    "StorageClass",
+    "CSIDriver",
+    "CSINode",
+    "CSIStorageCapacity",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "VolumeAttachment",
+)
+
+
+def decode_fact(manifest):
+    (stream,) = (each for each in FACT_STREAMS if collection_of(manifest).endswith(f"/{each.plural}"))
+    return stream.decode(msgspec.json.encode(manifest))
 
 
 def merge(target, patch):
@@ -33,7 +51,7 @@ def merge(target, patch):
 class EngineWorld:
     def __init__(self, *objects, config=None, budget=128):
         self.config, self.budget = config or Config(), budget
-        self.objects = {"Node": {}, "Queue": {}, "Pod": {}}
+        self.objects = {kind: {} for kind in ("Node", "Queue", "Pod", *FACTS)}
         self.now = 0.0
         self.plans = []
         self.told = {}
@@ -76,7 +94,11 @@ class EngineWorld:
     def delete(self, kind, name, grace=0):
         if grace:
             return self.patch(kind, name, {"metadata": {"deletionTimestamp": "2000-01-01T00:00:00Z"}})
-        uid = self.objects[kind].pop(name)["metadata"]["uid"]
+        manifest = self.objects[kind].pop(name)
+        if kind in FACTS:
+            self.state.remove_fact(decode_fact(manifest))
+            return self.settle()
+        uid = manifest["metadata"]["uid"]
         remove = {"Node": self.state.remove_node, "Queue": self.state.remove_queue, "Pod": self.state.remove_pod}
         remove[kind](uid if kind == "Pod" else name)
         return self.settle()
@@ -88,9 +110,9 @@ class EngineWorld:
         plan = self.decide()
         self.plans.append(plan)
         self.told |= plan.waits
-        started = [self._bind(pod) for start in plan.starts for pod in start.pods]
+        started = [self._bind(pod) for start in plan.starts if not start.choices for pod in start.pods]
         if started:
-            nodes, queues, pods = (list(each.values()) for each in self.objects.values())
+            nodes, queues, pods = (list(self.objects[kind].values()) for kind in ("Node", "Queue", "Pod"))
             invariants.check_no_overcommit(nodes, pods, started)
             invariants.check_limits(queues, pods, started)
             invariants.check_whole_gangs(pods, started)
@@ -138,6 +160,8 @@ class EngineWorld:
             state.put_node(decode_node(msgspec.convert(manifest, NodeObject)))
         elif manifest["kind"] == "Queue":
             state.put_queue(decode_queue(manifest))
+        elif manifest["kind"] in FACTS:
+            state.put_fact(decode_fact(manifest))
         elif pod := decode_pod(msgspec.convert(manifest, PodObject), state.profiles):
             state.put_pod(pod)
         else:

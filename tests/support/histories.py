@@ -3,7 +3,7 @@
 import random
 
 from scheduler.sandbox.manifests import GPU
-from tests.support.objects import anti_affinity, foreign, node, pod, queue, taint
+from tests.support.objects import affinity, anti_affinity, foreign, node, pod, queue, spread, taint, with_port
 
 TEAMS = ["a", "b", "c", "d"]
 
@@ -53,6 +53,9 @@ class History:
     def add_foreign(self):
         draw = self.random
         options = draw.choice([{}, {"affinity": anti_affinity({"app": "x"}, "zone", namespaces=TEAMS)}])
+        if draw.random() < 0.3:
+            nominee = pod(self._name(), 2, schedulerName="other", priority=draw.choice([0, 5]))
+            self.world.create(nominee | {"status": {"nominatedNodeName": f"n{draw.randrange(6)}"}})
         self.world.create(foreign(self._name(), f"n{draw.randrange(7)}", draw.randint(0, 4), cpu=1, **options))
 
     def end_pod(self):
@@ -74,6 +77,11 @@ class History:
             {"nodeSelector": {"zone": "x"}},
             {"tolerations": [{"operator": "Exists"}]},
             {"labels": {"app": "x"}},
+            {"labels": {"app": "x"}, "affinity": anti_affinity({"app": "x"})},
+            {"labels": {"app": "y"}, "affinity": affinity({"app": "y"}, "zone", namespaceSelector={})},
+            {"affinity": affinity({"app": "x"}, namespaces=TEAMS)},
+            {"labels": {"app": "x"}, "topologySpreadConstraints": spread({"app": "x"}, "zone")},
+            {"containers": with_port(80)},
         ]
         return {
             "gpus": draw.choice([0, 1, 2, 4]),

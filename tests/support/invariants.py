@@ -12,7 +12,7 @@ def requests_of(pod):
     total = Counter(pods=1)
     for container in pod["spec"]["containers"]:
         total.update({name: parse_quantity(text) for name, text in container["resources"].get("requests", {}).items()})
-    return total
+    return +total
 
 
 def admitted_by(pod):

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from scheduler.kube.api import ApiError, path_of
+from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.queues import queue_path
 from scheduler.sandbox import manifests
 from scheduler.sandbox.schedulers import start_berth
@@ -22,6 +23,19 @@ def eventually(check, seconds=30):
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.05)
+
+
+def create_when_admitted(client, manifest):
+    """Admission takes a moment to hear of a new PriorityClass."""
+
+    def create():
+        try:
+            return client.create(manifest)
+        except ApiError as error:
+            assert "no PriorityClass" not in str(error)
+            raise
+
+    return eventually(create)
 
 
 def sample(scheduler, name, **labels):
@@ -69,9 +83,25 @@ class LiveWorld:
         eventually(remove_pods)
         for path in (path_of("nodes"), queue_path()):
             self.client.send("DELETE", path)
+        eventually(self._remove_storage)
         if not self.is_plain:
             self.start()
         self._stream = None
+
+    def _remove_storage(self):
+        left = [
+            (each, item)
+            for each in FACT_STREAMS
+            if each.plural != "namespaces"
+            for item in self.client.get(each.path)["items"]
+        ]
+        for stream, item in left:
+            name, namespace = item["metadata"]["name"], item["metadata"].get("namespace", "")
+            with suppress(ApiError):
+                self.client.send(
+                    "DELETE", path_of(stream.plural, name, namespace=namespace, api=f"{stream.group}/v1".lstrip("/"))
+                )
+        assert not left
 
     def create(self, *objects):
         for manifest in flatten(objects):
@@ -83,7 +113,7 @@ class LiveWorld:
                         priority_class | {"metadata": {"name": name}, "value": manifest["spec"]["priority"]}
                     )
             self._use_stream("bound" if manifest.get("spec", {}).get("nodeName") else manifest["kind"])
-            eventually(lambda manifest=manifest: self._create(manifest))
+            create_when_admitted(self.client, manifest)
 
     def _use_stream(self, stream):
         """Watch streams have no order among them, so let Berth catch up before writing to another."""
@@ -95,20 +125,14 @@ class LiveWorld:
         known = {each.labels["stream"]: each.value for each in self.berth.samples("scheduler_known_objects")}
         pods = self.list("Pod")
         ours = [pod for pod in pods if pod["spec"]["schedulerName"] == "berth"]
-        assert known == {
+        facts = {each.plural: len(self.client.get(each.path)["items"]) for each in FACT_STREAMS}
+        assert known == facts | {
             "nodes": len(self.list("Node")),
             "queues": len(self.list("Queue")),
             "pending_pods": sum("nodeName" not in pod["spec"] for pod in ours),
             "bound_pods": sum(bool(invariants.takes_room(pod)) for pod in pods)
             + sum(pod["status"]["phase"] in ("Succeeded", "Failed") for pod in ours),
         }
-
-    def _create(self, manifest):
-        try:
-            self.client.create(manifest)
-        except ApiError as error:
-            assert "no PriorityClass" not in str(error)  # admission has yet to hear of it
-            raise
 
     def ensure_namespace(self, name):
         if name not in self._namespaces:
@@ -127,7 +151,8 @@ class LiveWorld:
         if kind == "Pod":
             (pod,) = self.client.get(path_of("pods"), {"fieldSelector": f"metadata.name={name}"})["items"]
             return path_of("pods", name, namespace=pod["metadata"]["namespace"])
-        return queue_path(name) if kind == "Queue" else path_of("nodes", name)
+        namespace = "default" if kind == "PersistentVolumeClaim" else ""
+        return queue_path(name) if kind == "Queue" else path_of(f"{kind.lower()}s", name, namespace=namespace)
 
     def get(self, kind, name):
         return self.client.get(self.path(kind, name))

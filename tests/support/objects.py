@@ -4,6 +4,10 @@ from scheduler.model import names
 from scheduler.sandbox import manifests
 from scheduler.sandbox.manifests import GPU
 
+HOST = "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
 queue = manifests.queue
 
 
@@ -49,16 +53,31 @@ def container(name, cpu, **fields):
 
 
 def node_affinity(*terms):
-    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": list(terms)}}}
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": list(terms)}}}
 
 
 def expression(key, operator, *values):
     return {"key": key, "operator": operator, "values": list(values)}
 
 
-def anti_affinity(labels, key="kubernetes.io/hostname", **fields):
-    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": key, **fields}
-    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+def term(labels, key=HOST, **fields):
+    return {"labelSelector": {"matchLabels": labels}, "topologyKey": key, **fields}
+
+
+def affinity(*arguments, **fields):
+    return {"podAffinity": {REQUIRED: [term(*arguments, **fields)]}}
+
+
+def anti_affinity(*arguments, **fields):
+    return {"podAntiAffinity": {REQUIRED: [term(*arguments, **fields)]}}
+
+
+def spread(*arguments, **fields):
+    return [{"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"} | term(*arguments, **fields)]
+
+
+def with_port(port, **fields):
+    return [container("main", 0, ports=[{"containerPort": 80, "hostPort": port, **fields}])]
 
 
 def taint(key, effect="NoSchedule", value=""):

@@ -25,7 +25,7 @@ spec:
             summary: Berth hears nothing on its {{`{{ $labels.stream }}`}} watch.
             description: It decides nothing while a watch is down. Check the API server, the network and Berth's roles.
         - alert: BerthBindErrors
-          expr: rate(scheduler_schedule_attempts_total{ {{- $labels }},result="error"}[3m]) > 0
+          expr: rate(scheduler_bind_refusals_total{{ $ours }}[3m]) > 0
           for: {{ .bindErrors.for }}
           labels: {severity: warning}
           annotations:
@@ -46,7 +46,7 @@ spec:
             and on (queue) (
               scheduler_queue_allocated{{ $ours }} < scheduler_queue_guaranteed{{ $ours }}
               and scheduler_queue_pending{{ $ours }} > 0
-              or scheduler_queue_share{{ $ours }} == 0
+              or scheduler_queue_allocated{ {{- $labels }},resource="pods"} == 0
             )
           for: {{ .starvingQueue.for }}
           labels: {severity: warning}

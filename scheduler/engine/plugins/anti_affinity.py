@@ -1,55 +1,46 @@
-"""Bound pods' required anti-affinity, which binds newcomers whatever their own spec says."""
+"""Required pod anti-affinity: the pod's own, and that of the pods already there."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.engine.nodes import Mask, NodeTable
-from scheduler.model.pods import AntiAffinity, Pod
+from scheduler.engine.backlog import Shape
+from scheduler.engine.changes import Happening, Signal
+from scheduler.engine.nodes import Counts, Mask
+from scheduler.engine.plugins.base import Remaining, Rule, Words
+from scheduler.engine.state import State
 
-NAME = "anti_affinity"
-Label = tuple[str, str]
 
+class AntiAffinity(Rule):
+    name = "anti_affinity"
+    words = Words(
+        "ruled out by pod anti-affinity",
+        "pod anti-affinity rules out every matching node",
+        "wait for the pods in the way to end, or add a node",
+    )
 
-class AntiAffinities:
-    """The terms in force, indexed by a label that each requires, so that unrelated terms cost a pod nothing."""
+    def applies(self, shape: Shape) -> bool:
+        return bool(shape.pod_rules.anti_affinity or shape.matched_by)
 
-    def __init__(self) -> None:
-        self.holders: dict[AntiAffinity, Counter[str]] = {}  # pods per node
-        self._by_label: dict[Label | None, set[AntiAffinity]] = {}
-
-    def count(self, term: AntiAffinity, node: str, times: int) -> None:
-        holders = self.holders.setdefault(term, Counter())
-        holders[node] += times
-        if not holders[node]:
-            del holders[node]
-        for label in _index_labels(term):
-            terms = self._by_label.setdefault(label, set())
-            if holders:
-                terms.add(term)
-            else:
-                terms.discard(term)
-            if not terms:
-                del self._by_label[label]
-        if not holders:
-            del self.holders[term]
-
-    def against(self, pod: Pod) -> frozenset[AntiAffinity]:
-        labels = (None, *(pod.labels or {}).items()) if self.holders else ()
-        return frozenset([term for label in labels for term in self._by_label.get(label, ()) if term.repels(pod)])
-
-    def allowed(self, nodes: NodeTable, terms: Iterable[AntiAffinity]) -> Mask:
-        mask = np.ones(len(nodes), np.bool_)
-        for term in terms:
-            holders = filter(None, map(nodes.get, self.holders.get(term, ())))
-            domains = {node.labels.get(term.topology_key) for node in holders} - {None}
-            mask &= ~nodes.label(term.topology_key).among(domains)
+    def allowed(self, state: State, shape: Shape) -> Mask:
+        neighbours = state.neighbours
+        avoided = [(term, neighbours.tally(term.query)) for term in shape.pod_rules.anti_affinity]
+        avoided += [
+            (term, neighbours.holders[term]) for term in neighbours.terms_towards(shape.matched_by) if not term.weight
+        ]
+        mask = np.ones(len(state.nodes), np.bool_)
+        for term, tally in avoided:
+            mask &= ~state.nodes.sharing_domain(term.topology_key, tally)
         return mask
 
+    def helped_by(self, shape: Shape) -> Iterator[Signal]:
+        yield from ((Happening.MATCH_WENT, term.query) for term in shape.pod_rules.anti_affinity)
+        yield from ((Happening.TERM_WENT, query) for query in shape.matched_by)
 
-def _index_labels(term: AntiAffinity) -> list[Label | None]:
-    for requirement in term.selector:
-        if requirement.operator == "In":
-            return [(requirement.key, value) for value in requirement.values]
-    return [None]
+    def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
+        bounds = [int(slots.sum())]
+        for term in shape.pod_rules.anti_affinity:
+            if term.query in shape.matched_by:  # one to a domain, and any number on nodes that are in none
+                column = state.nodes.label(term.topology_key)
+                bounds.append(int(np.count_nonzero(column.totals(slots)) + slots[~column.present].sum()))
+        return min(bounds)

@@ -1,43 +1,39 @@
-"""Node selectors and required node affinity."""
+"""Node selectors and node affinity."""
+
+from functools import partial
 
 import numpy as np
 
-from scheduler.engine.nodes import Column, Mask, NodeTable
-from scheduler.model.pods import NodeRules, NodeTerm
-from scheduler.model.selectors import Requirement, Selector
-
-NAME = "node_affinity"
-
-
-def allowed(nodes: NodeTable, rules: NodeRules) -> Mask:
-    mask = selected(nodes, rules.selector)
-    if rules.affinity is not None:
-        any_term = np.zeros(len(nodes), np.bool_)
-        for term in rules.affinity:
-            any_term |= _matching(nodes, term)
-        mask &= any_term
-    return mask
+from scheduler.engine.backlog import Shape
+from scheduler.engine.node_selection import matching, matching_any, selected
+from scheduler.engine.nodes import Mask, Scores
+from scheduler.engine.plugins.base import Rule, Score, Words
+from scheduler.engine.state import State
 
 
-def selected(nodes: NodeTable, selector: Selector) -> Mask:
-    mask = np.ones(len(nodes), np.bool_)
-    for requirement in selector:
-        mask &= _accepted(nodes.label(requirement.key), requirement)
-    return mask
+class NodeAffinity(Rule):
+    name = "node_affinity"
+    words = Words(
+        "not matching the node selector or affinity",
+        "no node matches the node selector and affinity",
+        "correct them, or add a node that matches",
+    )
+
+    def allowed(self, state: State, shape: Shape) -> Mask:
+        return selected(state.nodes, shape.node_rules.selector) & matching_any(state.nodes, shape.node_rules.affinity)
 
 
-def _matching(nodes: NodeTable, term: NodeTerm) -> Mask:
-    if not term.labels and not term.fields:  # Kubernetes defines an empty term to match nothing
-        return np.zeros(len(nodes), np.bool_)
-    mask = selected(nodes, term.labels)
-    for requirement in term.fields:  # the API allows only metadata.name
-        names: Column[str | None] = nodes.derived("names", lambda: Column(node.name for node in nodes.rows))
-        mask &= _accepted(names, requirement)
-    return mask
+class PreferredNodeAffinity(Score):
+    name = "preferred_node_affinity"
+    weight = 2
 
+    def applies(self, state: State, shape: Shape) -> bool:
+        return bool(shape.node_rules.preferred)
 
-def _accepted(column: Column[str | None], requirement: Requirement) -> Mask:
-    """Only the listed values can differ from the rest, which matters for labels that are unique to each node."""
-    if requirement.operator in ("In", "NotIn"):
-        return column.among(requirement.values) ^ requirement.accepts(None)
-    return column.where(requirement.accepts)
+    def scores(self, state: State, shape: Shape) -> Scores:
+        scores = np.zeros(len(state.nodes))
+        for term in shape.node_rules.preferred:
+            scores += term.weight * state.nodes.derived(
+                term.preference, partial(matching, state.nodes, term.preference)
+            )
+        return scores

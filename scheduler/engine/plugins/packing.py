@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.engine.nodes import NodeTable, Scores
+from scheduler.engine.nodes import NodeTable, Rows, Scores
 from scheduler.model.resources import Amounts
 
 NAME = "packing"
@@ -10,20 +10,27 @@ NAME = "packing"
 _TIE_BREAK = 1e-12
 
 
-def costs(nodes: NodeTable, requests: Amounts, placement: str) -> tuple[Scores, Scores]:
-    """Each node's cost for one such pod, lowest best, and how the cost moves with each further pod."""
-    left, step = np.zeros(len(nodes)), np.zeros(len(nodes))
+def costs(nodes: NodeTable, requests: Amounts, placement: str) -> Scores:
+    """Each node's cost for one such pod, lowest best: the parts of each resource that it would have left."""
+    cost = nodes.derived("name order", lambda: _name_order(nodes)).copy()
     for resource, amount in requests:
-        unit = _part_per_unit(nodes, resource)
-        left += nodes.free(resource) * unit
-        step -= float(amount) * unit
-    left += step
-    ties = nodes.derived("name order", lambda: _name_order(nodes))
-    return (ties + left, step) if placement == "pack" else (ties - left, -step)
+        left = nodes.free(resource) - float(amount)
+        left *= _part_per_unit(nodes, resource, placement)
+        cost += left
+    return cost
 
 
-def _part_per_unit(nodes: NodeTable, resource: str) -> Scores:
-    return nodes.derived(("part per unit", resource), lambda: 1 / np.maximum(nodes.allocatable(resource), 1))
+def steps(nodes: NodeTable, requests: Amounts, placement: str, rows: Rows) -> Scores:
+    """How these nodes' costs move with each further pod."""
+    step = np.zeros(len(rows))
+    for resource, amount in requests:
+        step -= float(amount) * _part_per_unit(nodes, resource, placement)[rows]
+    return step
+
+
+def _part_per_unit(nodes: NodeTable, resource: str, placement: str) -> Scores:
+    sign = 1 if placement == "pack" else -1
+    return nodes.derived(("part", resource, sign), lambda: sign / np.maximum(nodes.allocatable(resource), 1))
 
 
 def _name_order(nodes: NodeTable) -> Scores:

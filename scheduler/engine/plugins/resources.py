@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.engine.nodes import LARGEST_AMOUNT, Counts, Mask, NodeTable, Rows
+from scheduler.engine.nodes import Counts, Mask, NodeTable, Rows
 from scheduler.model.resources import Amounts
 
 NAME = "resources"
@@ -17,10 +17,9 @@ def with_room(nodes: NodeTable, requests: Amounts, eligible: Mask) -> Mask:
     return mask
 
 
-def slots_by_resource(nodes: NodeTable, requests: Amounts, rows: Rows) -> Counts:
-    """How many such pods each of these nodes has room for: one row of the result per resource."""
-    slots = np.zeros((len(requests), len(rows)), np.int64)
-    for index, (resource, amount) in enumerate(requests):
-        if amount <= LARGEST_AMOUNT:
-            slots[index] = nodes.free(resource)[rows] // amount
-    return np.minimum(slots, _MOST_SLOTS)
+def slots(nodes: NodeTable, requests: Amounts, rows: Rows) -> Counts:
+    """How many such pods each of these nodes has room for, given that it has room for one."""
+    fewest = np.full(len(rows), _MOST_SLOTS, np.int64)
+    for resource, amount in requests if len(rows) else ():
+        np.minimum(fewest, nodes.free(resource)[rows] // amount, out=fewest)
+    return fewest

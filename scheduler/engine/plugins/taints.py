@@ -1,22 +1,64 @@
 """Taints, cordons among them, against tolerations."""
 
-from scheduler.engine.nodes import Column, Mask, NodeTable
-from scheduler.model.nodes import Taint
-from scheduler.model.pods import NodeRules
+from collections import Counter
+from collections.abc import Mapping
 
-NAME = "taints"
+import numpy as np
+
+from scheduler.engine.backlog import Shape
+from scheduler.engine.nodes import Column, Mask, NodeTable, Scores
+from scheduler.engine.plugins.base import Rule, Score, Words
+from scheduler.engine.state import State
+from scheduler.model.nodes import CORDON, Taint
 
 
-def allowed(nodes: NodeTable, rules: NodeRules) -> Mask:
-    return column(nodes).where(lambda taints: untolerated(taints, rules) is None)
+class Taints(Rule):
+    name = "taints"
+    words = Words(
+        "",  # counted taint by taint
+        "every matching node is cordoned or has an untolerated taint",
+        "add a toleration, uncordon a node, or add a node",
+    )
+
+    def allowed(self, state: State, shape: Shape) -> Mask:
+        return _column(state.nodes).where(lambda taints: not _untolerated(taints, shape, soft=False))
+
+    def count_refused(self, state: State, shape: Shape, refused: Mask) -> Mapping[str, int]:
+        column = _column(state.nodes)
+        counts = np.bincount(column.codes[refused], minlength=len(column.code_of)).tolist()
+        found: Counter[str] = Counter()
+        for taints, count in zip(column.code_of, counts, strict=True):
+            for taint in _untolerated(taints, shape, soft=False)[:1] if count else ():
+                found["cordoned" if taint == CORDON else f"with the untolerated taint {taint.key}"] += count
+        return found
 
 
-def column(nodes: NodeTable) -> Column[tuple[Taint, ...]]:
+class PreferNoSchedule(Score):
+    name = "prefer_no_schedule"
+    weight = 3
+
+    def applies(self, state: State, shape: Shape) -> bool:
+        nodes = state.nodes
+        return nodes.derived(
+            "has soft taints", lambda: any(_is_soft(t) for each in _column(nodes).code_of for t in each)
+        )
+
+    def scores(self, state: State, shape: Shape) -> Scores:
+        column = _column(state.nodes)
+        counts = [len(_untolerated(taints, shape, soft=True)) for taints in column.code_of]
+        return -np.array(counts, np.float64)[column.codes]
+
+
+def _column(nodes: NodeTable) -> Column[tuple[Taint, ...]]:
     return nodes.derived("taints", lambda: Column(node.taints for node in nodes.rows))
 
 
-def untolerated(taints: tuple[Taint, ...], rules: NodeRules) -> Taint | None:
-    for taint in taints:
-        if taint.effect != "PreferNoSchedule" and not any(each.tolerates(taint) for each in rules.tolerations):
-            return taint
-    return None
+def _is_soft(taint: Taint) -> bool:
+    return taint.effect == "PreferNoSchedule"
+
+
+def _untolerated(taints: tuple[Taint, ...], shape: Shape, *, soft: bool) -> list[Taint]:
+    tolerations = shape.node_rules.tolerations
+    return [
+        taint for taint in taints if _is_soft(taint) == soft and not any(each.tolerates(taint) for each in tolerations)
+    ]

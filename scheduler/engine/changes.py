@@ -1,0 +1,34 @@
+"""What has happened since the last cycle that could help, or alter, waiting work."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from scheduler.model.gangs import GangKey
+
+
+class Happening(Enum):
+    """Each goes with a subject. A rule names the pairs that could change its answer for the better."""
+
+    MATCH_CAME = auto()  # a query
+    MATCH_WENT = auto()  # a query
+    TERM_WENT = auto()  # the query of a bound pod's anti-affinity
+    CLAIM_CHANGED = auto()  # a claim's key; also for its volume, its choice and its users
+    SUPPLY_CHANGED = auto()  # None; classes, drivers, capacity and unclaimed volumes
+
+
+Signal = tuple[Happening, Hashable]
+
+
+@dataclass(slots=True)
+class Changes:
+    pods: dict[str, None] = field(default_factory=dict)
+    gangs: dict[GangKey, None] = field(default_factory=dict)
+    roomier_nodes: set[str] = field(default_factory=set)
+    signals: set[Signal] = field(default_factory=set)
+    freed_quota: bool = False
+    nodes: bool = False
+    queues: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.pods or self.gangs or self.roomier_nodes or self.signals or self.nodes or self.queues)

@@ -1,0 +1,65 @@
+"""What a plugin is. Subclass one of these in a file of its own, and list it in `engine/eligibility.py` or
+`engine/preferences.py`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from scheduler.engine.backlog import Shape
+from scheduler.engine.changes import Signal
+from scheduler.engine.nodes import Counts, Mask, Scores
+from scheduler.engine.state import State
+
+Remaining = Mapping[Shape, int]  # a gang's members that are still to be placed
+
+
+class Words(NamedTuple):
+    nodes: str  # follows a number of nodes that the rule refuses
+    cause: str  # where it leaves no node
+    remedy: str
+
+
+class Rule(ABC):
+    """A hard rule."""
+
+    name: str
+    words: Words
+    # Whether placing more pods can open nodes that it refuses now, which makes the order of members matter.
+    can_loosen = False
+
+    def applies(self, shape: Shape) -> bool:
+        return True
+
+    @abstractmethod
+    def allowed(self, state: State, shape: Shape) -> Mask: ...
+
+    def explain(self, state: State, shape: Shape) -> Words:
+        return self.words
+
+    def count_refused(self, state: State, shape: Shape, refused: Mask) -> Mapping[str, int]:
+        return {self.explain(state, shape).nodes: int(refused.sum())}
+
+    def helped_by(self, shape: Shape) -> Iterable[Signal]:
+        """What is worth another try, besides a change to a node that has room for the pod."""
+        return ()
+
+    def is_final(self, state: State, shape: Shape, remaining: Remaining) -> bool:
+        """Whether the nodes that it refuses now stay refused, however the remaining members are placed."""
+        return True
+
+    def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
+        """An upper bound on how many such pods it lets onto nodes with room for `slots`."""
+        return int(slots.sum())
+
+
+class Score(ABC):
+    """A stated preference. Only the order and the proportions of its scores matter; higher is better."""
+
+    name: str
+    weight: int
+
+    @abstractmethod
+    def applies(self, state: State, shape: Shape) -> bool: ...
+
+    @abstractmethod
+    def scores(self, state: State, shape: Shape) -> Scores: ...

@@ -1,0 +1,30 @@
+"""Host ports and inline disks, which pods on one node cannot share."""
+
+import numpy as np
+
+from scheduler.engine.backlog import Shape
+from scheduler.engine.nodes import Counts, Mask
+from scheduler.engine.plugins.base import Remaining, Rule, Words
+from scheduler.engine.state import State
+
+
+class PortsAndDisks(Rule):
+    name = "ports_and_disks"
+    words = Words(
+        "with its host port or disk in use",
+        "a host port or disk is in use on every matching node",
+        "wait for the pods that use it to end, or add a node",
+    )
+
+    def applies(self, shape: Shape) -> bool:
+        return bool(shape.pod_rules.clashes)
+
+    def allowed(self, state: State, shape: Shape) -> Mask:
+        mask = np.ones(len(state.nodes), np.bool_)
+        for clash in shape.pod_rules.clashes:
+            mask[state.nodes.rows_of(state.neighbours.holders.get(clash, ()))] = False
+        return mask
+
+    def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
+        rules = shape.pod_rules
+        return int(slots.sum() if set(rules.clashes).isdisjoint(rules.holdings) else np.count_nonzero(slots))

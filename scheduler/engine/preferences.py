@@ -1,0 +1,42 @@
+"""Which feasible nodes are best: stated preferences first, and the profile's placement among equals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scheduler.engine.backlog import Shape
+from scheduler.engine.nodes import Rows, Scores
+from scheduler.engine.plugins import packing
+from scheduler.engine.plugins.node_affinity import PreferredNodeAffinity
+from scheduler.engine.plugins.pod_affinity import PreferredPodAffinity
+from scheduler.engine.plugins.taints import PreferNoSchedule
+from scheduler.engine.plugins.topology_spread import ScheduleAnyway
+from scheduler.engine.run import Run
+
+SCORES = (PreferNoSchedule(), PreferredNodeAffinity(), PreferredPodAffinity(), ScheduleAnyway())
+
+
+class Ranking(NamedTuple):
+    """Nodes, best first. Lower is better in both of the figures."""
+
+    rows: Rows
+    dislike: Scores
+    cost: Scores
+
+
+def rank(run: Run, shape: Shape, rows: Rows, most: int) -> Ranking:
+    state = run.state
+    dislike = None
+    for score in SCORES:
+        if score.applies(state, shape):
+            scores = run.plugin(score.name, score.scores, state, shape)[rows]
+            if span := scores.max() - scores.min():  # each is scaled to its weight, as kube-scheduler does
+                part = score.weight * (scores.max() - scores) / span
+                dislike = part if dislike is None else dislike + part
+    placement = state.profiles[shape.profile].placement
+    cost = run.plugin(packing.NAME, packing.costs, state.nodes, shape.requests, placement)[rows]
+    if most == 1:  # a full sort costs ten times as much
+        best = np.array([(cost if dislike is None else np.where(dislike == dislike.min(), cost, np.inf)).argmin()])
+    else:
+        best = np.lexsort((cost,) if dislike is None else (cost, dislike))[:most]
+    return Ranking(rows[best], np.zeros(len(best)) if dislike is None else dislike[best], cost[best])
