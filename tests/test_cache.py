@@ -46,6 +46,15 @@ def test_a_pod_that_reaches_us_late_has_waited_already():
     assert 58 < cache.state.waiting["prompt"].pod.arrived - cache.state.waiting["late"].pod.arrived <= 60
 
 
+def test_deleting_a_waiting_pod_wakes_a_cycle():
+    cache, pending, wakes = new_cache(), stored(pod("p", 2), "uid"), []
+    cache.on_pending_pod(pending, "ADDED")
+    cycle(cache.state, 0, time.monotonic)
+    cache.wake = lambda: wakes.append(1)
+    cache.on_pending_pod(pending, "DELETED")
+    assert wakes
+
+
 def test_leaving_the_pending_stream_does_not_free_a_placed_pods_room():
     cache, pending = new_cache(), stored(pod("p", 1), "uid")
     cache.on_pending_pod(pending, "ADDED")

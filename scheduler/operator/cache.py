@@ -178,3 +178,4 @@ class Cache:
             self.doubtful.add(uid)
         elif uid in self.state.waiting:
             self.state.remove_pod(uid)
+            self.wake()  # its queue's status changes, and so may the reasons of those behind it

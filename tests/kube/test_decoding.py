@@ -9,7 +9,8 @@ from kubernetes.utils import parse_quantity
 from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import decode_pod
 from scheduler.model.resources import parse_thousandths, parse_totals, to_quantity
-from tests.support.objects import container, pod
+from scheduler.model.selectors import selector_of
+from tests.support.objects import container, pod, spread
 
 
 def decode(manifest):
@@ -60,6 +61,13 @@ def test_an_absurd_exponent_is_not_computed():
 )
 def test_the_request_formula(manifest, millicores):
     assert dict(decode(manifest).requests) == {"cpu": millicores, "pods": 1}
+
+
+def test_spread_takes_match_label_keys_from_the_pod():
+    """API servers before 1.34 leave that to the scheduler."""
+    constraints = spread({"app": "x"}, matchLabelKeys=["version", "absent"])
+    (rule,) = decode(pod("p", labels={"version": "2"}, topologySpreadConstraints=constraints)).pod_rules.spread
+    assert rule.query.all_of[0].selector == selector_of({"app": "x", "version": "2"})
 
 
 def test_like_pods_share_what_was_decoded():
