@@ -123,6 +123,25 @@ spec:
                       lastTransitionTime: {type: string, format: date-time}
 
 ---
+# Source: berth/templates/disruptionbudget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/instance: "berth"
+
+---
 # Source: berth/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -261,9 +280,7 @@ metadata:
     app.kubernetes.io/instance: "berth"
     app.kubernetes.io/version: "0.1.0"
 spec:
-  replicas: 1
-  strategy:
-    type: Recreate  # a replica is ready only once it leads, so a rolling update would wait for ever
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: berth
@@ -278,6 +295,21 @@ spec:
         checksum/config: "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
     spec:
       serviceAccountName: berth
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: berth
+              app.kubernetes.io/instance: "berth"
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: berth
+              app.kubernetes.io/instance: "berth"
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

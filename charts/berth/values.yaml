@@ -5,6 +5,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# One schedules, and the others stand by with a warm cache.
+replicas: 2
+
 # The scheduler's config file. See docs/configuration.md.
 config: {}
 logLevel: info

@@ -13,7 +13,7 @@ from rich.progress import Progress
 from scheduler.bench.contenders import BERTH, KUBE_SCHEDULER, Contender
 from scheduler.bench.results import Measurement, Result, throughput_of
 from scheduler.bench.workloads import NAMESPACE, Workload
-from scheduler.kube.api import path_of
+from scheduler.kube.api import METADATA_ONLY, path_of
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.objects import Identified
 from scheduler.kube.timestamps import timestamp_now
@@ -21,7 +21,6 @@ from scheduler.model.errors import BerthError
 from scheduler.sandbox.cluster import Sandbox
 from scheduler.sandbox.schedulers import Scheduler
 
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _STALL_SECONDS = 120
 _EVENTS_QUIET_SECONDS = 3
 
@@ -33,7 +32,7 @@ class BindTimes:
         self.by_uid: dict[str, float] = {}
         self._decode = msgspec.json.Decoder(Identified).decode
         mirror, bound = Mirror("bench"), {"fieldSelector": "spec.nodeName!="}
-        sandbox.client.spawn(follow(sandbox.client.api, path_of("pods"), bound, mirror, self._see, _METADATA_ONLY))
+        sandbox.client.spawn(follow(sandbox.client.api, path_of("pods"), bound, mirror, self._see, METADATA_ONLY))
         sandbox.api_server.wait_until(lambda: mirror.is_current)
 
     def _see(self, raw: msgspec.Raw, _: bool) -> None:

@@ -25,3 +25,13 @@ def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -
         run.wake_at(now)
     run.plan.seconds = stopwatch() - began
     return run.plan
+
+
+def keep_warm(state: State, now: float, stopwatch: Stopwatch) -> Plan:
+    """For a replica that does not lead: take in changes, so that they do not pile up, and start nothing."""
+    run = Run(state, now, stopwatch, SLICE)
+    if admit(run):
+        wake_helped(run)
+    else:
+        run.wake_at(now)
+    return run.plan

@@ -17,6 +17,8 @@ JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+METADATA_LIST = METADATA_ONLY.replace("Metadata", "MetadataList")
 PAGE_SIZE = 1000
 # The server ends a watch after this long, so a longer silence means a dead connection.
 WATCH_SECONDS = 60

@@ -20,7 +20,7 @@ NAME, GROUP = "berth", "coordination.k8s.io"
 DURATION = 15  # how long others wait after the last renewal that they saw
 RENEW_WITHIN = 10  # how long the holder acts on a renewal; the difference allows for writes in flight
 RENEW_EVERY = 2
-POLL_EVERY = 1
+POLL_EVERY = 0.5
 
 
 class Lease:
@@ -35,22 +35,26 @@ class Lease:
         self._held_until = 0.0
         self._seen: dict[str, Any] = {}
         self._seen_at = 0.0
+        self._is_failing = False
 
     @property
     def is_held(self) -> bool:
         return time.monotonic() < self._held_until
 
     async def acquire(self) -> None:
-        while not await self._claim():
+        while not await self.claim():
             await asyncio.sleep(POLL_EVERY)
-        log.info("leading", identity=self._identity)
 
     async def keep(self) -> None:
-        while self.is_held:
+        """Returns once the Lease may have passed to another."""
+        while True:
             await asyncio.sleep(RENEW_EVERY)
+            held_until = self._held_until
             if self.is_held:
-                await self._claim()
-        raise BerthError(f"could not renew the Lease {NAME} for {RENEW_WITHIN} s, so another replica may lead")
+                await self.claim()
+            if not self.is_held or time.monotonic() > held_until:  # a lapse ends the term, even if renewed since
+                self._held_until = 0
+                return
 
     async def release(self) -> None:
         if self.is_held:
@@ -60,7 +64,7 @@ class Lease:
                     if (lease := await self._read()) and lease["spec"].get("holderIdentity") == self._identity:
                         await self._api.send("PUT", self._path, lease | {"spec": {}})
 
-    async def _claim(self) -> bool:
+    async def claim(self) -> bool:
         began = time.monotonic()
         try:
             async with asyncio.timeout(RENEW_WITHIN / 2):
@@ -76,8 +80,11 @@ class Lease:
         except (ApiError, TimeoutError) as error:
             if isinstance(error, ApiError) and error.status == 404 and not self.is_held:
                 raise BerthError(f"cannot create the Lease {NAME}: {error}") from None
-            log.warning("cannot write the Lease", error=str(error) or "timed out")
+            if not self._is_failing:
+                log.warning("cannot write the Lease", error=str(error) or "timed out")
+            self._is_failing = True
             return False
+        self._is_failing = False
         self._held_until = began + RENEW_WITHIN
         return True
 

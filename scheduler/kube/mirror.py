@@ -27,6 +27,7 @@ class Mirror:
         self.name = name
         self.lists = 0  # how many have completed
         self.heard_at = time.monotonic()
+        self.version = 0  # the resourceVersion reached; kept by `follow`
         self._held, self._drop, self._on_current = held, drop, on_current
         self._unlisted: set[str] = set()
         self._unhandled: set[str] = set()
@@ -92,6 +93,7 @@ async def follow(
                         handle(event.object, event.type == "DELETED")
                 if events:
                     since, retries = _identify(events[-1].object).metadata.resource_version, Retries()
+                mirror.version = int(since)
             if time.monotonic() - began < 1:
                 raise ApiError(NO_ANSWER, "the watch ended at once")
             retries = Retries()

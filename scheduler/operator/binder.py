@@ -9,11 +9,12 @@ import structlog
 
 from scheduler.engine.plan import Start
 from scheduler.kube import writes
-from scheduler.kube.api import NO_ANSWER, Api, ApiError
+from scheduler.kube.api import Api, ApiError
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 from scheduler.operator.cache import Cache
+from scheduler.operator.leadership import Leadership
 from scheduler.operator.provisioner import Abandoned, Provisioner
 from scheduler.operator.settler import Settler
 
@@ -31,16 +32,16 @@ class Outcome(Enum):
 
 class Binder:
     def __init__(
-        self, api: Api, cache: Cache, may_write: Callable[[], bool], on_outcome: Callable[[Start, Pod, Outcome], None]
+        self, api: Api, cache: Cache, leadership: Leadership, on_outcome: Callable[[Start, Pod, Outcome], None]
     ) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._api, self._cache, self._state = api, cache, cache.state
-        self._may_write, self._on_outcome = may_write, on_outcome
-        self._settler, self._provisioner = Settler(api, cache), Provisioner(api, cache, may_write)
-        self._queue: asyncio.Queue[tuple[Start, Pod]] = asyncio.Queue()
+        self._leadership, self._on_outcome = leadership, on_outcome
+        self._settler, self._provisioner = Settler(api, cache), Provisioner(api, cache)
+        self._queue: asyncio.Queue[tuple[Start, Pod, int]] = asyncio.Queue()
         self._unanswered: set[str] = set()
-        self._needing_volumes: asyncio.Queue[Start] = asyncio.Queue()
+        self._needing_volumes: asyncio.Queue[tuple[Start, int]] = asyncio.Queue()
         self._is_closing = False
 
     @property
@@ -51,11 +52,11 @@ class Binder:
     def is_full(self) -> bool:
         return self.backlog >= HIGH_WATER
 
-    def submit(self, start: Start) -> None:
+    def submit(self, start: Start, term: int) -> None:
         if start.choices:
-            self._needing_volumes.put_nowait(start)
+            self._needing_volumes.put_nowait((start, term))
         else:
-            self._enqueue(start)
+            self._enqueue(start, term)
 
     async def drain(self) -> None:
         """Finish the binds that are under way, and begin no more."""
@@ -68,43 +69,41 @@ class Binder:
             for _ in range(CONCURRENCY):
                 tasks.create_task(self._work())
             while True:
-                tasks.create_task(self._await_volumes(await self._needing_volumes.get()))
+                tasks.create_task(self._await_volumes(*await self._needing_volumes.get()))
 
-    def _enqueue(self, start: Start) -> None:
+    def _enqueue(self, start: Start, term: int) -> None:
         for pod in start.pods:
             self._unanswered.add(pod.uid)
-            self._queue.put_nowait((start, pod))
+            self._queue.put_nowait((start, pod, term))
         self.idle.clear()
 
-    async def _await_volumes(self, start: Start) -> None:
+    async def _await_volumes(self, start: Start, term: int) -> None:
         try:
-            await self._provisioner.provide(start)
+            await self._provisioner.provide(start, lambda: self._leadership.term == term)
         except Abandoned as abandoned:
             for pod in start.pods:
                 self._give_up(pod, abandoned.wait)
                 self._on_outcome(start, pod, Outcome.REFUSED if abandoned.wait else Outcome.GONE)
         else:
             if not self._is_closing:
-                self._enqueue(start)
+                self._enqueue(start, term)
 
     async def _work(self) -> None:
         while True:
-            start, pod = await self._queue.get()
-            outcome = await self._bind(pod)
+            start, pod, term = await self._queue.get()
+            outcome = await self._bind(pod, term)
             self._unanswered.discard(pod.uid)
             if not self._unanswered:
                 self.idle.set()
             self._on_outcome(start, pod, outcome)
 
-    async def _bind(self, pod: Pod) -> Outcome:
+    async def _bind(self, pod: Pod, term: int) -> Outcome:
         """Keep the pod's room until it is known what became of the Binding."""
         if waiter := self._state.assumed.get(pod.uid):
             waiter.wait = None
         retries = Retries()
-        while True:
+        while self._leadership.term == term:
             try:
-                if not self._may_write():
-                    raise ApiError(NO_ANSWER, "this replica no longer holds the Lease")
                 await writes.bind(self._api, pod)
                 return Outcome.BOUND
             except ApiError as error:
@@ -117,6 +116,8 @@ class Binder:
                     return Outcome.REFUSED
                 log.warning("bind will be retried", namespace=pod.namespace, pod=pod.name, error=str(error))
                 await retries.pause(error)
+        self._give_up(pod, None)
+        return Outcome.GONE
 
     def _give_up(self, pod: Pod, refusal: Wait | None) -> None:
         self._state.refuse(pod.uid, refusal, time.monotonic())

@@ -2,11 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 import structlog
 
-from scheduler.engine.cycle import cycle
+from scheduler.engine.cycle import cycle, keep_warm
 from scheduler.engine.plan import Plan, Start
 from scheduler.engine.state import State
 from scheduler.kube.api import Api
@@ -14,6 +13,7 @@ from scheduler.model.pods import Pod
 from scheduler.operator.binder import Binder, Outcome
 from scheduler.operator.cache import Cache
 from scheduler.operator.gang_starts import GangStarts
+from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import Reporter
 from scheduler.telemetry.metrics import Metrics
 
@@ -22,15 +22,15 @@ _RESULTS = {Outcome.BOUND: "scheduled", Outcome.REFUSED: "error", Outcome.GONE: 
 
 
 class Loop:
-    def __init__(self, api: Api, state: State, metrics: Metrics, may_write: Callable[[], bool]) -> None:
-        self._state, self._metrics, self._may_write = state, metrics, may_write
+    def __init__(self, api: Api, state: State, metrics: Metrics, leadership: Leadership) -> None:
+        self._state, self._metrics, self._leadership = state, metrics, leadership
         self._woken = asyncio.Event()
         self._is_due = False
         self._starts = GangStarts(state)
         self._alarm: asyncio.TimerHandle | None = None
         self.cache = Cache(state, self.wake)
-        self.binder = Binder(api, self.cache, may_write, self._on_outcome)
-        self.reporter = Reporter(api, self.cache, self.binder.idle, may_write)
+        self.binder = Binder(api, self.cache, leadership, self._on_outcome)
+        self.reporter = Reporter(api, self.cache, self.binder.idle, leadership)
         self.cache.on_sighting = self.reporter.note_pod
 
     def wake(self) -> None:
@@ -38,19 +38,26 @@ class Loop:
         if not self.binder.is_full:
             self._woken.set()
 
+    def take_over(self) -> None:
+        """Reasons that were worked out while standing by have not been published."""
+        for uid in self._state.waiting:
+            self.reporter.note_pod(uid)
+        self.wake()
+
     async def run(self) -> None:
         while True:
             await self._woken.wait()
             self._woken.clear()
-            if self.cache.is_current and self._may_write() and not self.binder.is_full:
+            if self.cache.is_current and not self.binder.is_full:
                 self._is_due = False
-                self._apply(cycle(self._state, time.monotonic(), time.monotonic))
+                step = cycle if (term := self._leadership.term) else keep_warm
+                self._apply(step(self._state, time.monotonic(), time.monotonic), term)
                 await asyncio.sleep(0)
 
-    def _apply(self, plan: Plan) -> None:
+    def _apply(self, plan: Plan, term: int) -> None:
         for start in plan.starts:
             self._starts.note_decision(start)
-            self.binder.submit(start)
+            self.binder.submit(start, term)
         for uid in plan.waits:
             self.reporter.note_pod(uid)
         self.reporter.note_queues()

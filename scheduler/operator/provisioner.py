@@ -26,11 +26,11 @@ class Abandoned(Exception):
 
 
 class Provisioner:
-    def __init__(self, api: Api, cache: Cache, may_write: Callable[[], bool]) -> None:
-        self._api, self._cache, self._state, self._may_write = api, cache, cache.state, may_write
+    def __init__(self, api: Api, cache: Cache) -> None:
+        self._api, self._cache, self._state = api, cache, cache.state
         self._writers = asyncio.Semaphore(_CONCURRENCY)
 
-    async def provide(self, start: Start) -> None:
+    async def provide(self, start: Start, is_leading: Callable[[], bool]) -> None:
         """Return once the pods can be bound, or raise `Abandoned`."""
         timeout = self._state.config.gang_timeout
         deadline, pause, retries = time.monotonic() + timeout, _FIRST_LOOK, Retries()
@@ -42,6 +42,8 @@ class Provisioner:
                 raise Abandoned(Wait(Reason.SCHEDULER_ERROR, cause, _SEE_EVENTS, _naming(unbound)))
             try:
                 for choice in unbound:
+                    if not is_leading():
+                        raise Abandoned
                     await self._advance(choice, written)
             except ApiError as error:
                 if not retries.is_worthwhile(error):
@@ -101,7 +103,7 @@ class Provisioner:
         elif choice in written:  # a provisioner takes the node back when it cannot make the volume there
             cause = f"The provisioner gave up on claim {claim.key.name} for the chosen node"
             raise Abandoned(Wait(Reason.SCHEDULER_ERROR, cause, _SEE_EVENTS))
-        elif self._may_write():
+        else:
             async with self._writers:
                 try:
                     write = (

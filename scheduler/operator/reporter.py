@@ -14,12 +14,14 @@ from scheduler.engine.backlog import Waiter
 from scheduler.engine.summary import summarize
 from scheduler.kube import queue_status, writes
 from scheduler.kube.api import Api, ApiError
+from scheduler.kube.queues import Json
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 from scheduler.operator.cache import Cache
+from scheduler.operator.leadership import Leadership
 
 log = structlog.get_logger()
 Write = Callable[[], Awaitable[object]]
@@ -36,9 +38,9 @@ MOST_DEFERRED_EVENTS = 200_000
 class Reporter:
     """Conditions and status are compared with the object at the moment of writing, so changes coalesce."""
 
-    def __init__(self, api: Api, cache: Cache, binds_idle: asyncio.Event, may_write: Callable[[], bool]) -> None:
+    def __init__(self, api: Api, cache: Cache, binds_idle: asyncio.Event, leadership: Leadership) -> None:
         self._api, self._cache, self._state = api, cache, cache.state
-        self._binds_idle, self._may_write = binds_idle, may_write
+        self._binds_idle, self._leadership = binds_idle, leadership
         self._noted: set[str] = set()  # pods with a condition on its way
         self._updates: deque[Write] = deque()
         self._bound: deque[tuple[Pod, str]] = deque()
@@ -56,7 +58,7 @@ class Reporter:
 
     def note_pod(self, uid: str) -> None:
         """The pod's reason, or what the pod shows, may have changed."""
-        if uid not in self._noted and self._untold(uid):
+        if self._leadership.term and uid not in self._noted and self._untold(uid):
             self._noted.add(uid)
             asyncio.get_running_loop().call_later(CONDITION_DELAY, self._enqueue, partial(self._write_condition, uid))
 
@@ -92,7 +94,8 @@ class Reporter:
     async def _attempt(self, write: Write) -> None:
         self._in_flight += 1
         retries = Retries()
-        while self._may_write():
+        while True:
+            await self._turn()
             try:
                 await write()
                 break
@@ -104,6 +107,11 @@ class Reporter:
                     break
                 await retries.pause(error)
         self._in_flight -= 1
+
+    async def _turn(self) -> None:
+        """Events keep until we lead again. After a clean handover they are all that is left, and harm nothing."""
+        while not (self._leadership.term or self._leadership.has_resigned):
+            await asyncio.sleep(1)
 
     def _waiter(self, uid: str) -> Waiter | None:
         return self._state.waiting.get(uid) or self._state.assumed.get(uid)  # placed, but waiting for its volumes
@@ -117,7 +125,7 @@ class Reporter:
 
     async def _write_condition(self, uid: str) -> None:
         self._noted.discard(uid)
-        if (wait := self._untold(uid)) and (waiter := self._waiter(uid)):
+        if self._leadership.term and (wait := self._untold(uid)) and (waiter := self._waiter(uid)):
             pod, sighting = waiter.pod, self._cache.sightings[uid]
             sighting.condition = await writes.set_waiting(self._api, pod, wait, sighting.version, sighting.condition)
             self._enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
@@ -126,8 +134,8 @@ class Reporter:
         while True:
             await self._queues_changed.wait()
             self._queues_changed.clear()
-            if self._state.changes.queues:
-                continue  # the next cycle takes them in, and calls again
+            if self._state.changes.queues or not self._leadership.term:
+                continue  # the next cycle calls again
             began = time.monotonic()
             summaries = summarize(self._state)
             pause = max(STATUS_EVERY, (time.monotonic() - began) / _SUMMARY_CPU_SHARE)
@@ -135,5 +143,9 @@ class Reporter:
             for name, summary in summaries.items():
                 body = self._cache.queue_objects.get(name)
                 if body and (status := queue_status.encode_status(summary, body)) != body.get("status"):
-                    await self._attempt(partial(queue_status.write_status, self._api, name, status))
+                    await self._attempt(partial(self._write_status, name, status, self._leadership.term))
             await asyncio.sleep(pause)
+
+    async def _write_status(self, name: str, status: Json, term: int) -> None:
+        if term and term == self._leadership.term:
+            await queue_status.write_status(self._api, name, status)

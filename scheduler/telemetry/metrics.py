@@ -44,7 +44,8 @@ class Metrics:
     def record_plan(self, plan: Plan) -> None:
         if plan.removed_queues:
             self._forget_queues(plan.removed_queues)
-        self._observe(catalogue.CYCLE, plan.seconds)
+        if plan.seconds:  # a standby runs no cycles
+            self._observe(catalogue.CYCLE, plan.seconds)
         for labels, applications in plan.applications_tried.items():
             self._observe(catalogue.APPLICATIONS_TRIED, applications, *labels)
             self._observe(catalogue.NODES_TRIED, plan.nodes_tried[labels], *labels)

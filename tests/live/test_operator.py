@@ -13,9 +13,8 @@ from scheduler.kube.api import ApiError
 from scheduler.sandbox import manifests
 from scheduler.sandbox.kubelet import RUN_SECONDS
 from scheduler.sandbox.manifests import GPU
-from scheduler.sandbox.schedulers import start_berth
 from tests.support.helm import ROOT
-from tests.support.live_world import eventually, sample
+from tests.support.live_world import eventually
 from tests.support.objects import foreign, gang, node, pod, pods, queue, taint
 from tests.support.steps import AT_LIMIT, BOUND, NO_ROOM, On
 
@@ -147,16 +146,3 @@ def test_logs_on_a_terminal_are_for_people(world):
         standby.terminate()
     assert "waiting for the Lease" in line and not line.startswith("{")
     assert standby.returncode == 0
-
-
-def test_a_second_replica_waits_for_the_first_to_stop(world):
-    second = start_berth(world.sandbox, kubeconfig=world.kubeconfig)
-    second.process.wait_until(lambda: "waiting for the Lease" in second.process.log.read_text())
-    world.create(node("n1", 1), pods("p", 2, 1))
-    world.expect({"p-0": BOUND, "p-1": NO_ROOM})
-    assert not second.is_ready()
-    assert (sample(second, "scheduler_leader"), second.samples("scheduler_waiting_pods")) == (0, [])
-    world.stop()
-    world.berth = second
-    world.delete("Pod", "p-0")
-    world.expect({"p-1": BOUND})

@@ -63,6 +63,7 @@ class LiveWorld:
         self.is_plain = not (arguments or kubeconfig)
         if wait:
             self.berth.wait_ready()
+            self.berth.process.wait_until(lambda: sample(self.berth, "scheduler_leader"))
 
     def stop(self):
         berth, self.berth, self.is_plain = self.berth, None, False

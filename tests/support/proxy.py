@@ -43,6 +43,7 @@ class Proxy:
         self.hold = never  # answers and watch events wait while this is true
         self.lose_reply = never  # the server acts, but the connection drops
         self.fail_once = set()  # ends of paths whose next request gets a 500, without reaching the server
+        self.writes = 0
         self._sandbox = sandbox
         self._watches = {}
         self._expired = set()
@@ -76,11 +77,14 @@ class Proxy:
                 await runner.cleanup()
 
     async def _forward(self, request):
+        self.writes += request.method != "GET"
         for tail in [tail for tail in self.fail_once if request.path.endswith(tail)]:
             self.fail_once.remove(tail)
             return web.json_response({"message": "etcdserver: leader changed"}, status=500)
         url, stream = request.rel_url, (request.path, request.query.get("fieldSelector"))
-        headers = {key: request.headers[key] for key in ("Authorization", "Content-Type") if key in request.headers}
+        headers = {
+            key: request.headers[key] for key in ("Accept", "Authorization", "Content-Type") if key in request.headers
+        }
         if is_watch(request):
             self._watches[asyncio.current_task()] = stream
             if stream in self._expired:

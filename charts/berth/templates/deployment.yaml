@@ -3,9 +3,7 @@ kind: Deployment
 metadata:
   {{- include "berth.metadata" (list . "" dict) | nindent 2 }}
 spec:
-  replicas: 1
-  strategy:
-    type: Recreate  # a replica is ready only once it leads, so a rolling update would wait for ever
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
       {{- include "berth.selector" . | nindent 6 }}
@@ -20,6 +18,15 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "berth.name" . }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "berth.selector" $ | nindent 14 }}
+        {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
