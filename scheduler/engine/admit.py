@@ -9,9 +9,12 @@ from msgspec.structs import replace
 from scheduler.engine import gang_waits
 from scheduler.engine.backlog import Application, Groups, Shape, Waiter
 from scheduler.engine.gangs import Gang, Need, choose_members
+from scheduler.engine.holds import keep_holds
 from scheduler.engine.queues import account_of
+from scheduler.engine.release import end_backoffs
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
+from scheduler.model.gangs import GangKey
 from scheduler.model.names import DEFAULT_QUEUE
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.waits import Wait
@@ -25,6 +28,8 @@ def admit(run: Run) -> bool:
     """Returns whether all changes are in. Until they are, nothing may be placed: the order would be wrong."""
     state, changes = run.state, run.state.changes
     _mark_affected(run)
+    keep_holds(run)
+    end_backoffs(run)
     for uid in list(islice(changes.pods, run.budget * _ADMITTED_PER_TRY)):
         del changes.pods[uid]
         if uid in state.waiting:
@@ -43,6 +48,9 @@ def admit(run: Run) -> bool:
 def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
     del run.state.changes.gangs[gang.key]
+    if gang.key in run.state.released:
+        _hold_back(run, gang)
+        return
     lacking = gang.lacking()
     started = gang.is_running or (not lacking.members and gang.minimum().members > 0)
     if not started and _can_wait(run, gang, lacking):
@@ -57,9 +65,31 @@ def regroup(run: Run, gang: Gang) -> None:
         gang.core, gang.next_regroup = None, run.now
         menders = set(choose_members(candidates, lacking)[0])
         for waiter in candidates:
-            _file_alone(run.state, waiter, short=waiter in menders)
+            if not lacking.members and not waiter.refusals:  # an elastic member; that spell is over
+                waiter.lacked_since = None
+            _file_alone(run.state, waiter, gang.key if waiter in menders else None)
+        if lacking.members:
+            _time_shortness(run, gang)
     elif candidates:
         _file_together(run, gang, candidates, lacking)
+
+
+def _time_shortness(run: Run, gang: Gang) -> None:
+    """The time is kept on the members, so that a bind that is refused again and again does not restart it."""
+    times = []
+    for waiter in gang.waiting.values():
+        waiter.lacked_since = run.now if waiter.lacked_since is None else waiter.lacked_since
+        times.append(waiter.lacked_since)
+    if times:
+        run.state.short_gangs[gang.key] = min(times) + run.state.config.gang_timeout
+
+
+def _hold_back(run: Run, gang: Gang) -> None:
+    gang.complete, gang.touched = False, {}
+    for waiter in gang.waiting.values():
+        run.state.backlog.withdraw(waiter.application)
+        waiter.lacked_since = None
+    run.tell([waiter for waiter in gang.waiting.values() if waiter.can_be_tried], gang_waits.backing_off(gang))
 
 
 def _can_wait(run: Run, gang: Gang, lacking: Need) -> bool:
@@ -118,7 +148,7 @@ def _screen(run: Run, waiter: Waiter) -> None:
     if waiter.obstacle:
         run.tell([waiter], waiter.obstacle)
     elif not pod.membership:
-        _file_alone(state, waiter, short=False)
+        _file_alone(state, waiter, None)
 
 
 def _adopt(state: State, pod: Pod) -> None:
@@ -127,17 +157,18 @@ def _adopt(state: State, pod: Pod) -> None:
     state.put_pod(replace(pod, queue=DEFAULT_QUEUE if isinstance(queue, Wait) else queue))
 
 
-def _file_alone(state: State, waiter: Waiter, *, short: bool) -> None:
+def _file_alone(state: State, waiter: Waiter, mends: GangKey | None) -> None:
     filed = waiter.application
-    if filed is None or filed.gang or filed.short != short:
+    if filed is None or filed.gang or filed.mends != mends:
         state.backlog.withdraw(filed)
-        state.backlog.add(Application(_by_shape(state, [waiter]), short=short))
+        state.backlog.add(Application(_by_shape(state, [waiter]), mends=mends))
 
 
 def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need) -> None:
     backlog = run.state.backlog
     for waiter in candidates:
         backlog.withdraw(waiter.application)
+        waiter.lacked_since = None
     gang.next_regroup = run.now + len(gang.waiting) * _PAUSE_PER_MEMBER
     # From all members: one that is stuck is waited for, since the earliest (a driver, a head) is never elastic.
     chosen, elastic = choose_members(gang.waiting.values(), lacking)

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 from scheduler.engine.admit import regroup
 from scheduler.engine.backlog import Application
 from scheduler.engine.fairness import fair_order
+from scheduler.engine.holds import holds_lifted
 from scheduler.engine.limits import limit_wait
 from scheduler.engine.placement import place
 from scheduler.engine.plan import Failure, Start
@@ -25,7 +27,9 @@ def allocate(run: Run) -> None:
         for application in _in_order(run.state):
             run.budget -= len(application.members)
             run.plan.applications_tried[application.profile, run.action] += 1
-            if wait := _start(run, application):
+            with holds_lifted(run.state, application) if application.mends else nullcontext():
+                wait = _start(run, application)
+            if wait:
                 run.state.backlog.park(application.line, wait)
                 run.plan.failures.append(Failure(application.profile, len(application.members), run.lap()))
             if run.budget <= 0:
@@ -41,7 +45,7 @@ def _in_order(state: State) -> Iterator[Application]:
 
     def first_if_short(account: str) -> Application | None:
         application = first(account)
-        return application if application and application.short else None
+        return application if application and application.mends else None
 
     yield from fair_order(state, list(ready), first_if_short)
     yield from _guaranteed(state, _OWN)
@@ -77,7 +81,7 @@ def _start(run: Run, application: Application) -> Wait | None:
         transaction.take_quota(application.account, asked)
         pods = transaction.commit()
     choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
-    run.plan.starts.append(Start(pods, application.gang, application.short, choices, run.lap(), run.lap_began))
+    run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
     if application.gang:  # its elastic members compete from now on
         regroup(run, state.gangs[application.gang])
     return None

@@ -50,6 +50,7 @@ class Waiter:
     wait: Wait | None = None  # the reason that it was last given
     refusal: Wait | None = None  # the API's answer to its last bind, while it backs off
     refusals: int = 0
+    lacked_since: float | None = None  # when it first waited as a member of a short gang
     choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
 
     @property
@@ -66,7 +67,7 @@ Groups = dict[Shape, list[Waiter]]
 
 
 class Application:
-    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "priority", "rank", "short")
+    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "mends", "priority", "rank")
     line: "Line"
 
     def __init__(
@@ -75,16 +76,16 @@ class Application:
         *,
         gang: GangKey | None = None,
         followers: Sequence[Waiter] = (),
-        short: bool = False,
+        mends: GangKey | None = None,
     ) -> None:
         self.groups = groups
         self.members = [member for group in groups.values() for member in group]
         self.gang = gang  # set where the members are a gang's minimum
         self.followers = followers  # elastic members, which wait for the minimum and share its reason
-        self.short = short  # mends a gang that runs with too few members
+        self.mends = mends  # set where the one member is lacked by a short gang
         self.account = self.members[0].account
         self.priority = max([member.pod.priority for member in self.members])
-        self.rank: Rank = (not short, -self.priority, min([member.age for member in self.members]))
+        self.rank: Rank = (not mends, -self.priority, min([member.age for member in self.members]))
 
     @property
     def profile(self) -> str:
@@ -143,7 +144,7 @@ class Backlog:
 
     def add(self, application: Application) -> None:
         asks = frozenset([(shape, len(group)) for shape, group in application.groups.items()])
-        key = (application.account, application.short, application.gang is None, asks)
+        key = (application.account, application.mends, application.gang is None, asks)
         line = application.line = self.lines.get(key) or self.lines.setdefault(key, Line(key, application))
         for waiter in (*application.members, *application.followers):
             waiter.application = application

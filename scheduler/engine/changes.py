@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from scheduler.model.gangs import GangKey
+from scheduler.model.pods import Pod
 
 
 class Happening(Enum):
@@ -24,6 +25,7 @@ Signal = tuple[Happening, Hashable]
 class Changes:
     pods: dict[str, None] = field(default_factory=dict)
     gangs: dict[GangKey, None] = field(default_factory=dict)
+    lost_members: list[Pod] = field(default_factory=list)
     roomier_nodes: set[str] = field(default_factory=set)
     signals: set[Signal] = field(default_factory=set)
     freed_quota: bool = False

@@ -4,6 +4,7 @@ from scheduler.engine.admit import admit
 from scheduler.engine.allocate import allocate
 from scheduler.engine.explain import explain
 from scheduler.engine.plan import Plan
+from scheduler.engine.release import release_short_gangs
 from scheduler.engine.run import Run, Stopwatch
 from scheduler.engine.state import State
 from scheduler.engine.wake import wake_helped, wake_outdated
@@ -19,6 +20,7 @@ def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -
     if admit(run):
         wake_helped(run)
         allocate(run)
+        release_short_gangs(run)
         explain(run)
         wake_outdated(run)
     if state.backlog.ready or state.changes:

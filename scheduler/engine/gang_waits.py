@@ -40,6 +40,11 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
     return Wait(Reason.WAITING_FOR_GANG, f"Gang {name} {cause}", remedy, detail)
 
 
+def backing_off(gang: Gang) -> Wait:
+    cause = f"Gang {gang.key.name} stayed short of its minimum, so it was released and is backing off"
+    return Wait(Reason.WAITING_FOR_GANG, cause, "mend what its GangReleased Event and its members' Events name")
+
+
 def _declarations(candidates: list[Waiter]) -> Iterator[tuple[str, set[str]]]:
     yield "their queue", {queue_of(account) for account in {waiter.account for waiter in candidates}}
     yield "their schedulerName", {waiter.pod.profile for waiter in candidates}

@@ -1,5 +1,6 @@
 """A gang's members, and what they add up to."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ class Gang:
     key: GangKey
     # Counted by what they declare, so that a Job's 100,000 finished pods are one entry.
     census: Counter[tuple[Phase, Membership]] = field(default_factory=Counter)
+    running: Counter[str] = field(default_factory=Counter)  # UIDs
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
     core: Application | None = None  # its minimum, as last filed
@@ -77,6 +79,10 @@ class Gang:
         live = {each.controller for phase, each in waiting + bound if phase in (*WAITING, Phase.RUNNING)} - {""}
         runs = {each.run for phase, each in bound if phase is Phase.RUNNING or each.controller in live}
         return waiting + [(phase, each) for phase, each in bound if each.run in runs]
+
+
+def run_id(uids: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(sorted(uids)).encode()).hexdigest()[:16]
 
 
 def role_of(waiter: Waiter) -> str:

@@ -21,6 +21,14 @@ class Start(NamedTuple):
     decided_at: float
 
 
+class Release(NamedTuple):
+    """A short gang's running members, to evict."""
+
+    gang: GangKey
+    pods: list[Pod]
+    message: str
+
+
 class Failure(NamedTuple):
     profile: str
     pods: int
@@ -30,6 +38,7 @@ class Failure(NamedTuple):
 @dataclass(slots=True)
 class Plan:
     starts: list[Start] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     waits: dict[str, Wait] = field(default_factory=dict)  # by UID, for pods whose cause has changed
     removed_queues: set[str] = field(default_factory=set)

@@ -39,7 +39,7 @@ class Run:
         self.lap()
         began = self.lap_began
         yield
-        self.plan.action_seconds[action] = self.stopwatch() - began
+        self.plan.action_seconds[action] = self.plan.action_seconds.get(action, 0) + self.stopwatch() - began
 
     def plugin(self, name: str, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         began = self.stopwatch()

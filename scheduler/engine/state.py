@@ -10,11 +10,14 @@ No timer releases an assumed pod's room: only word that the pod is bound, refuse
 
 import heapq
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from scheduler.engine.backlog import Backlog, Waiter
 from scheduler.engine.changes import Changes, Happening
+from scheduler.engine.counting import count
 from scheduler.engine.gangs import Gang
 from scheduler.engine.neighbours import Neighbours
 from scheduler.engine.nodes import NodeTable
@@ -26,6 +29,7 @@ from scheduler.model.gangs import GangKey
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Namespace, Phase, Pod
 from scheduler.model.queues import QueueSpec
+from scheduler.model.resources import Amounts
 from scheduler.model.rules import PodQuery, Term
 from scheduler.model.storage import (
     AttachedVolume,
@@ -41,6 +45,19 @@ from scheduler.model.waits import Wait
 
 LONGEST_BACKOFF = 60.0
 Fact = Namespace | StorageObject  # what rules consult, besides nodes and pods
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Hold:
+    node: str
+    requests: Amounts
+    account: str
+    until: float
+
+
+class Released(NamedTuple):
+    times: int
+    at: float
 
 
 class State:
@@ -60,6 +77,11 @@ class State:
         self.changes = Changes()
         self.backoffs: list[tuple[float, str]] = []  # a heap of when each refused pod may try again
         self.deferred_gangs: dict[GangKey, float] = {}
+        self.holds: dict[GangKey, list[Hold]] = {}
+        self.short_gangs: dict[GangKey, float] = {}  # with when each is next considered for release
+        self.released: dict[GangKey, float] = {}  # with when each one's back-off ends
+        self.evicting: set[str] = set()  # until the pod has gone, or the caller takes it out on a refusal
+        self.releases: dict[GangKey, Released] = {}  # recent ones, oldest first
         self.next_forecast = self.next_refresh = float("-inf")
 
     def put_node(self, node: Node) -> None:
@@ -113,6 +135,12 @@ class State:
                 self._add_waiter(waiter)
 
     def remove_pod(self, uid: str) -> None:
+        if (pod := self.bound.get(uid)) and pod.takes_room and pod.membership and pod.queue:
+            self.changes.lost_members.append(pod)
+        self.evicting.discard(uid)
+        self._forget_pod(uid)
+
+    def _forget_pod(self, uid: str) -> None:
         self.changes.pods.pop(uid, None)
         self._settle(uid)
         if waiter := self.waiting.pop(uid, None):
@@ -177,7 +205,9 @@ class State:
         if old and _footprint(old) == _footprint(pod):
             self._settle(pod.uid)
             return
-        self.remove_pod(pod.uid)
+        if pod.phase is Phase.FAILED:
+            self.remove_pod(pod.uid)
+        self._forget_pod(pod.uid)
         self.bound[pod.uid] = pod
         self._count_member(pod, 1)
         self._charge(pod, 1)
@@ -216,6 +246,8 @@ class State:
         key = pod.membership.gang
         gang = self.gangs.get(key) or self.gangs.setdefault(key, Gang(key))
         gang.count(pod.phase, pod.membership, times)
+        if pod.phase is Phase.RUNNING:
+            count(gang.running, pod.uid, times)
         if gang.census:
             self.changes.gangs[key] = None
         else:

@@ -1,14 +1,17 @@
 """Trial changes to the state, which are kept whole or undone, back to the start or to a checkpoint."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
 from scheduler.engine.backlog import Shape, Waiter
 from scheduler.engine.changes import Happening
+from scheduler.engine.gangs import run_id
+from scheduler.engine.queues import account_of
 from scheduler.engine.state import State
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts
+from scheduler.model.rules import PodQuery
 from scheduler.model.storage import Choice
 
 
@@ -39,13 +42,18 @@ class Transaction:
 
     def place(self, shape: Shape, members: Sequence[Waiter], node: str, choices: tuple[Choice, ...] = ()) -> None:
         state = self._state
-        for query in shape.matched_by:
-            if query in state.neighbours.queries.users:
-                state.neighbours.tally(query)  # a tally that began later would miss these pods
+        self._begin_tallies(shape.matched_by)
         for choice in choices:
             self._apply(partial(state.storage.choose, choice), len(members))
         occupy = partial(state.occupy, members[0].pod, node, shape.matched_by)
         self._apply(occupy, len(members), Placed(shape, members, node, choices))
+
+    def evict(self, pod: Pod) -> None:
+        """See the cluster without a bound pod. Only for trials: the pod's real end comes from its watch."""
+        state, matched_by = self._state, self._state.neighbours.matched_by(pod)
+        self._begin_tallies(matched_by)
+        self._apply(partial(state.occupy, pod, pod.node, matched_by), -1)
+        self._apply(partial(state.queues.charge, account_of(pod.queue, pod.namespace), pod.requests), -1)
 
     def take_quota(self, account: str, amounts: Amounts) -> None:
         self._apply(partial(self._state.queues.charge, account, amounts), 1)
@@ -63,11 +71,20 @@ class Transaction:
         state, placed = self._state, self.placed
         self._journal.clear()
         first = placed[0].members[0].pod
-        run = (state.gangs[first.membership.gang].run or first.uid) if first.membership else ""
+        run = ""
+        if first.membership:
+            run = state.gangs[first.membership.gang].run or run_id(m.pod.uid for each in placed for m in each.members)
         state.changes.signals.update(
             (Happening.MATCH_CAME, query) for each in placed for query in each.shape.matched_by
         )
         return [state.assume(member, each.node, run, each.choices) for each in placed for member in each.members]
+
+    def _begin_tallies(self, queries: Iterable[PodQuery]) -> None:
+        """A tally that began later would miss this transaction's changes."""
+        neighbours = self._state.neighbours
+        for query in queries:
+            if query in neighbours.queries.users:
+                neighbours.tally(query)
 
     def _apply(self, change: Callable[[int], None], times: int, placed: Placed | None = None) -> None:
         change(times)

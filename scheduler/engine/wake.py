@@ -24,6 +24,10 @@ def wake_helped(run: Run) -> None:
                 backlog.wake(line)
     if (changes.roomier_nodes or changes.signals) and backlog.blocked[Reason.UNSCHEDULABLE]:
         _wake_for_room(run)
+    for key in state.holds if changes.roomier_nodes else ():  # held room is free to these alone
+        for waiter in state.gangs[key].waiting.values():
+            if waiter.application and waiter.application.mends:
+                backlog.wake(waiter.application.line)
     for line in [line for line in backlog.postponed if line.next_search <= run.now]:
         del backlog.postponed[line]
         backlog.wake(line)

@@ -30,6 +30,7 @@ def needed_permissions(namespace: str, *, leader_elect: bool) -> list[Permission
     needed += [
         Permission("get", "pods"),
         Permission("create", "pods/binding"),
+        Permission("create", "pods/eviction"),
         Permission("patch", "pods/status"),
         Permission("create", "events"),
         Permission("patch", "persistentvolumeclaims"),

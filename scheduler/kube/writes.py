@@ -1,4 +1,4 @@
-"""The writes that Berth makes about a pod: its Binding, its condition, its Events and its claims."""
+"""The writes that Berth makes about a pod: its Binding, its condition, its Events, its claims and its eviction."""
 
 import secrets
 
@@ -45,6 +45,12 @@ async def set_waiting(api: Api, pod: Pod, wait: Wait, version: str, before: Cond
     return condition
 
 
+async def evict(api: Api, pod: Pod) -> None:
+    options = {"preconditions": {"uid": pod.uid}}
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}, "deleteOptions": options}
+    await api.send("POST", f"{pod_path(pod)}/eviction", eviction)
+
+
 async def select_node(api: Api, claim: Claim, node: str) -> int:
     """Have the claim's provisioner make a volume for this node. Returns the new resourceVersion."""
     path = path_of("persistentvolumeclaims", claim.key.name, namespace=claim.key.namespace)
@@ -83,6 +89,10 @@ def scheduled_event(pod: Pod, when: str) -> dict[str, object]:
 
 def waiting_event(pod: Pod, wait: Wait) -> dict[str, object]:
     return _event(pod, timestamp_now(), "Warning", "FailedScheduling", f"{wait.reason}: {wait.message}")
+
+
+def released_event(pod: Pod, message: str) -> dict[str, object]:
+    return _event(pod, timestamp_now(), "Warning", "GangReleased", message)
 
 
 async def post_event(api: Api, pod: Pod, event: dict[str, object]) -> None:

@@ -12,6 +12,7 @@ from scheduler.kube.api import Api
 from scheduler.model.pods import Pod
 from scheduler.operator.binder import Binder, Outcome
 from scheduler.operator.cache import Cache
+from scheduler.operator.evictor import Evictor
 from scheduler.operator.gang_starts import GangStarts
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import Reporter
@@ -31,6 +32,7 @@ class Loop:
         self.cache = Cache(state, self.wake)
         self.binder = Binder(api, self.cache, leadership, self._on_outcome)
         self.reporter = Reporter(api, self.cache, self.binder.idle, leadership)
+        self.evictor = Evictor(api, leadership, self._on_eviction)
         self.cache.on_sighting = self.reporter.note_pod
 
     def wake(self) -> None:
@@ -58,6 +60,8 @@ class Loop:
         for start in plan.starts:
             self._starts.note_decision(start)
             self.binder.submit(start, term)
+        for release in plan.releases:
+            self.evictor.submit(release, term)
         for uid in plan.waits:
             self.reporter.note_pod(uid)
         self.reporter.note_queues()
@@ -66,6 +70,14 @@ class Loop:
             self._alarm.cancel()
         if plan.wake_at is not None:
             self._alarm = asyncio.get_running_loop().call_later(plan.wake_at - time.monotonic(), self.wake)
+
+    def _on_eviction(self, pod: Pod, message: str, is_evicted: bool) -> None:
+        if is_evicted:
+            self._metrics.record_eviction(pod.profile, "gang_release")
+            self.reporter.note_released(pod, message)
+        else:
+            self._state.evicting.discard(pod.uid)
+            self.wake()
 
     def _on_outcome(self, start: Start, pod: Pod, outcome: Outcome) -> None:
         now = time.monotonic()

@@ -66,6 +66,9 @@ class Reporter:
         self._bound.append((pod, timestamp_now()))
         self._has_work.set()
 
+    def note_released(self, pod: Pod, message: str) -> None:
+        self._enqueue(partial(writes.post_event, self._api, pod, writes.released_event(pod, message)))
+
     def note_queues(self) -> None:
         self._queues_changed.set()
 

@@ -61,6 +61,8 @@ REFUSALS = _define(
     "profile",
     "Errors that someone should look at: a binding or volume write was refused, or a volume was not made ready.",
 )
+RELEASES = _define("gang_releases_total", "counter", "profile", "Gangs released for staying short of their minimum.")
+EVICTIONS = _define("evictions_total", "counter", "profile cause", "Pods evicted. The one cause is `gang_release`.")
 E2E = _define(
     "e2e_scheduling_duration_seconds",
     WORK,

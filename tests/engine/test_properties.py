@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.engine.cycle import cycle
+from scheduler.engine.holds import HOLD_SECONDS
 from scheduler.engine.placement import place
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
@@ -26,7 +27,10 @@ def worlds(draw):
         for _ in range(history.random.choice([1, 1, 5])):
             history.step()
         world.is_up = True
-        world.settle()
+        world.wait(history.random.choice([1, 1, 1, 200]))
+    world.wait(HOLD_SECONDS + 1)  # a fresh scheduler knows of no hold or back-off
+    while world.state.holds or world.state.released:
+        world.wait(HOLD_SECONDS)
     return world
 
 
@@ -44,7 +48,7 @@ def ledgers(state):
             "capacity": (nodes.capacity, nodes.offered),
             "neighbours": (neighbours.holders, {query: neighbours.tally(query) for query in neighbours.queries.users}),
             "allocated": state.queues.allocated,
-            "gangs": {key: (gang.census, set(gang.waiting)) for key, gang in state.gangs.items()},
+            "gangs": {key: (gang.census, set(gang.waiting), gang.running) for key, gang in state.gangs.items()},
             "pods": (set(state.bound), set(state.waiting), set(state.assumed)),
         }
     )

@@ -116,14 +116,24 @@ class EngineWorld:
             invariants.check_no_overcommit(nodes, pods, started)
             invariants.check_limits(queues, pods, started)
             invariants.check_whole_gangs(pods, started)
+        for pod in (pod for release in plan.releases for pod in release.pods):
+            del self.objects["Pod"][pod.name]
+            self.state.remove_pod(pod.uid)
         return plan
 
-    def settle(self):
+    def settle(self, seconds=1):
+        """Run every cycle that falls due within this time."""
+        until = self.now + seconds
         for _ in range(10_000):
-            if not self.is_up or (wake_at := self.cycle().wake_at) is None:
+            if not self.is_up or (wake_at := self.cycle().wake_at) is None or wake_at > until:
                 return
             self.now = max(self.now, wake_at)
         raise AssertionError("the engine does not come to rest")
+
+    def wait(self, seconds):
+        until = self.now + seconds
+        self.settle(seconds)
+        self.now = until
 
     def pods(self):
         return {name: self._seen(manifest) for name, manifest in self.objects["Pod"].items()}
@@ -132,9 +142,11 @@ class EngineWorld:
         check()
 
     def check_at_rest(self):
-        self.now += 3600
+        self.now += 1
+        self.settle(0)
         plan = self.cycle()
-        assert (plan.starts, plan.waits, plan.failures, plan.wake_at) == ([], {}, [], None)
+        assert (plan.starts, plan.waits, plan.failures, plan.releases) == ([], {}, [], [])
+        assert plan.wake_at is None or plan.wake_at > self.now
 
     def _seen(self, manifest):
         if node := manifest["spec"].get("nodeName"):

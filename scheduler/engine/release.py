@@ -1,0 +1,113 @@
+"""The release action: a gang that has stayed short for `gangTimeout` is evicted whole, and backs off.
+
+A gang that once had its minimum may be doing useful work, so it goes only if something waiting can use its room.
+"""
+
+from itertools import islice
+
+from scheduler.engine.backlog import Line
+from scheduler.engine.fill import fill
+from scheduler.engine.gangs import Gang, choose_members, run_id
+from scheduler.engine.plan import Release
+from scheduler.engine.quota import find_excesses
+from scheduler.engine.run import Run
+from scheduler.engine.state import Released, State
+from scheduler.engine.transaction import Transaction
+from scheduler.model.pods import Phase
+
+_LOOK_AGAIN = 5.0
+_MOST_LINES_TRIED = 32
+# In units of gangTimeout. The back-off doubles with each release, and is forgotten after the longest has passed.
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 12
+
+
+def release_short_gangs(run: Run) -> None:
+    state = run.state
+    for key, due in list(state.short_gangs.items()):
+        gang = state.gangs.get(key)
+        if gang is None or not gang.is_short or key in state.released:
+            del state.short_gangs[key]
+        elif due > run.now or state.backlog.ready or run.budget <= 0:  # what is ready might mend it, or need no room
+            run.wake_at(max(due, run.now))
+        elif why := _reason_to_release(run, gang):
+            _release(run, gang, why)
+        else:
+            state.short_gangs[key] = run.now + _LOOK_AGAIN
+            run.wake_at(run.now + _LOOK_AGAIN)
+
+
+def end_backoffs(run: Run) -> None:
+    state, longest = run.state, _LONGEST_BACKOFF * run.state.config.gang_timeout
+    for key, until in list(state.released.items()):
+        if until > run.now:
+            run.wake_at(until)
+            continue
+        if key in state.gangs and not state.evicting.isdisjoint(state.gangs[key].running):
+            continue  # or its waiting members would bind alone, into the room of the ones that have gone
+        del state.released[key]
+        if key in state.gangs:
+            state.changes.gangs[key] = None
+    while state.releases and next(iter(state.releases.values())).at + 2 * longest < run.now:
+        del state.releases[next(iter(state.releases))]
+
+
+def _reason_to_release(run: Run, gang: Gang) -> str:
+    lacking, minimum = gang.lacking(), gang.minimum().members
+    missing, _ = choose_members((each for each in gang.waiting.values() if each.pod.phase is Phase.PENDING), lacking)
+    if not missing:  # nothing says that it wants more: it may be winding down
+        return ""
+    stuck = f"{lacking.members} of its minimum of {minimum} could not be placed for {run.state.config.gang_timeout:g} s"
+    # A run is named after its first members. If those that wait complete the name, they were never bound.
+    if run_id([*gang.running, *(each.pod.uid for each in missing)]) == gang.run:
+        return f"it never started whole: {stuck}"
+    return f"{stuck}, and waiting work can use its room" if _is_room_wanted(run, gang) else ""
+
+
+def _is_room_wanted(run: Run, gang: Gang) -> bool:
+    state = run.state
+    with run.acting("release"), Transaction(state) as transaction:
+        pods = [state.bound[uid] for uid in gang.running]
+        for pod in pods:
+            transaction.evict(pod)
+        rows = state.nodes.rows_of({pod.node for pod in pods})
+        most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
+        lines = (
+            line for lines in state.backlog.blocked.values() for line in lines if _might_gain(state, line, gang, most)
+        )
+        checkpoint = transaction.checkpoint()
+        for line in islice(lines, _MOST_LINES_TRIED):
+            application = line.applications[0]
+            run.budget -= len(application.members)
+            run.plan.applications_tried[application.profile, run.action] += 1
+            state.nominations.view_as(application.priority)
+            if not fill(run, transaction, application.groups):
+                return True
+            transaction.rollback(checkpoint)
+    return False
+
+
+def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> bool:
+    if (
+        line.applications[-1].members[0].pod.uid in gang.waiting
+        and line.applications[0].members[0].pod.uid in gang.waiting
+    ):
+        return False
+    if find_excesses(state.queues, state.queues.path(line.account), line.asked):
+        return False
+    is_at_limit = line.wait is not None and bool(line.wait.queue)
+    return is_at_limit or any(
+        all(amount <= most.get(name, 0) for name, amount in shape.requests) for shape in line.shapes
+    )
+
+
+def _release(run: Run, gang: Gang, why: str) -> None:
+    state, key = run.state, gang.key
+    count = earlier.times + 1 if (earlier := state.releases.pop(key, None)) else 1
+    backoff = min(_FIRST_BACKOFF * 2 ** min(count - 1, 16), _LONGEST_BACKOFF) * state.config.gang_timeout
+    state.releases[key] = Released(count, run.now)
+    state.released[key] = run.now + backoff
+    state.evicting.update(gang.running)
+    del state.short_gangs[key]
+    state.changes.gangs[key] = None
+    message = f"Gang {key.name} is released, because {why}. It may start again in {backoff:g} s."
+    run.plan.releases.append(Release(key, [state.bound[uid] for uid in gang.running], message))

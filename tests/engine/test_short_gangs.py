@@ -1,0 +1,146 @@
+"""Holds, releases and back-offs, in the engine's own time. `gangTimeout` is its default of 300 s."""
+
+import pytest
+
+from scheduler.kube.writes import binding_annotations
+from scheduler.model.waits import Reason, Wait
+from scheduler.sandbox.manifests import GPU
+from tests.support.engine_world import EngineWorld, merge
+from tests.support.objects import foreign, gang, node, pod, pods, queue
+from tests.support.steps import AT_LIMIT, BOUND, INCOMPLETE, NO_ROOM, Create, Delete, End, Expect, On, Says
+
+
+def expect(world, outcomes):
+    Expect(outcomes).run(world)
+
+
+def releases(world):
+    return [release for plan in world.plans for release in plan.releases]
+
+
+def spare(name="spare", gpus=4):
+    return pod(name, gpus, gang="g", minimum=2)
+
+
+@pytest.mark.parametrize("loss", [Delete("g-0"), End("g-0", "Failed")], ids=["deleted", "failed"])
+def test_a_lost_members_room_is_kept_for_its_replacement(loss):
+    world = EngineWorld(node("n1", 8), gang("g", 2, 4))
+    Create(pod("older", 4, priority=10)).run(world)
+    loss.run(world)
+    world.wait(10)
+    world.create(spare())
+    expect(world, {"spare": On("n1"), "older": NO_ROOM})
+    assert not world.state.holds
+
+
+def test_a_replacement_that_came_first_gets_the_room_when_the_member_has_ended():
+    world = EngineWorld(node("n1", 8), gang("g", 2, 4), pod("older", 4))
+    world.delete("Pod", "g-0", grace=30)
+    world.create(spare())
+    expect(world, {"spare": NO_ROOM})
+    world.delete("Pod", "g-0")
+    expect(world, {"spare": BOUND, "older": NO_ROOM})
+
+
+def test_quota_is_held_too_and_a_hold_ends_after_30_s():
+    world = EngineWorld(queue("default", limit={GPU: 8}), node("n1", 16), gang("g", 2, 4), pod("older", 4))
+    world.delete("Pod", "g-0")
+    world.wait(28)
+    expect(world, {"older": AT_LIMIT})
+    world.wait(3)
+    expect(world, {"older": BOUND})
+
+
+@pytest.mark.parametrize(
+    "steps", [[Delete("g-*")], [End("g-0")], [Delete("g-2")]], ids=["all lost", "succeeded", "elastic"]
+)
+def test_nothing_is_held_for_a_gang_that_is_not_short(steps):
+    world = EngineWorld(node("n1", 12), gang("g", 3, 4, minimum=2), pod("next", 4))
+    for step in steps:
+        step.run(world)
+    expect(world, {"next": BOUND})
+
+
+def crashed_after_three_binds(*meanwhile):
+    world = EngineWorld(node("n1", 8))
+    world.is_up = False
+    Create(gang("g", 8, 1)).run(world)
+    for placed in world.decide().starts[0].pods[:3]:
+        merge(
+            world.objects["Pod"][placed.name],
+            {"spec": {"nodeName": "n1"}, "metadata": {"annotations": binding_annotations(placed)}},
+        )
+    world.stop()
+    Create(meanwhile).run(world)
+    world.start()
+    return world
+
+
+def test_after_a_crash_the_rest_bind_first():
+    expect(crashed_after_three_binds(pods("lone", 5, 1, priority=10)), {"g-*": BOUND, "lone-*": NO_ROOM})
+
+
+def test_a_gang_that_never_started_whole_is_released_backs_off_and_is_all_or_nothing_again():
+    world = crashed_after_three_binds(foreign("other", "n1", 5))
+    world.wait(298)
+    assert not releases(world)
+    world.wait(3)
+    (release,) = releases(world)
+    assert len(release.pods) == 3 and "never started whole: 5 of its minimum of 8" in release.message
+    Create(pods("again", 3, 1, gang="g", minimum=8)).run(world)
+    world.delete("Pod", "other")
+    world.wait(50)
+    expect(world, {"*": Says(INCOMPLETE, "backing off")})
+    world.create(foreign("small", "n1", 1))
+    world.wait(10)
+    expect(world, {"[ga]*": Says(NO_ROOM, "7 of 8 members fit")})
+
+
+def test_a_back_off_outlasts_slow_evictions():
+    world = crashed_after_three_binds(foreign("other", "n1", 5))
+    world.now += 301
+    world.state.remove_pod(world.decide().releases[0].pods[0].uid)
+    world.now += 1000
+    assert not world.decide().starts
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_gang_that_ran_whole_is_released_only_once_waiting_work_can_use_its_room(restarts):
+    world = EngineWorld(node("n1", 4), node("n2", 4), gang("g", 2, 4))
+    world.delete("Node", "n1")
+    world.delete("Pod", "g-0")
+    Create(spare(), pod("too-large", 5)).run(world)
+    if restarts:
+        world.start()
+    world.wait(1000)
+    assert not releases(world)
+    world.create(pod("fits", 4))
+    world.wait(6)
+    expect(world, {"fits": On("n2"), "spare": INCOMPLETE})
+    assert "waiting work can use its room" in releases(world)[0].message
+
+
+def test_a_gang_that_asks_for_no_replacement_is_left_alone():
+    world = EngineWorld(node("n1", 8), gang("g", 2, 4), pod("next", 8))
+    End("g-0").run(world)
+    world.delete("Pod", "g-0")
+    world.wait(1000)
+    expect(world, {"g-1": BOUND, "next": NO_ROOM})
+
+
+def test_a_member_that_is_always_refused_releases_its_gang_and_each_back_off_is_longer():
+    world, times = EngineWorld(node("n1", 8)), []
+    world.is_up = False
+    Create(spare("denied"), spare("mate")).run(world)
+    while len(times) < 3:
+        plan = world.decide()
+        for placed in (placed for start in plan.starts for placed in start.pods):
+            if placed.name == "denied":
+                world.state.refuse(placed.uid, Wait(Reason.SCHEDULER_ERROR, "No", ""), world.now)
+        for release in plan.releases:
+            times.append(world.now)
+            assert "never started whole" in release.message
+            world.state.remove_pod(release.pods[0].uid)
+            world.create(spare(f"mate-{len(times)}"))
+        world.now = world.now if world.state.changes else plan.wake_at
+    assert times[0] == 300 and times[1] - times[0] >= 360 and times[2] - times[1] >= 420
