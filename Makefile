@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench format generated lock clean
+.PHONY: demo test lint bench chaos format generated lock clean
 
 demo: .venv/ready
 	$(BIN)/berth demo
@@ -17,6 +17,9 @@ lint: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/berth bench
+
+chaos: .venv/ready
+	$(BIN)/python -m tests.chaos.soak
 
 format: .venv/ready
 	$(BIN)/ruff check --fix-only --quiet

@@ -15,7 +15,7 @@ from scheduler.engine.quota import find_excesses, within_guarantee
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
-from scheduler.model.waits import Wait
+from scheduler.model.waits import Reason, Wait
 
 _OWN, _ANCESTORS = slice(1), slice(1, None)
 
@@ -72,16 +72,25 @@ def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
 
 
 def _start(run: Run, application: Application) -> Wait | None:
-    state, asked = run.state, application.line.asked
-    if excesses := find_excesses(state.queues, state.queues.path(application.account), asked):
-        return limit_wait(application, excesses)
-    with Transaction(state) as transaction:
-        if wait := place(run, transaction, application):
-            return wait
-        transaction.take_quota(application.account, asked)
+    """A fault in placing one application is undone by its transaction, and must not stop the others."""
+    with Transaction(run.state) as transaction:
+        try:
+            if wait := _try(run, transaction, application):
+                return wait
+        except Exception as error:
+            run.plan.errors.append((application.members[0].pod, error))
+            return Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
         pods = transaction.commit()
     choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
     run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
     if application.gang:  # its elastic members compete from now on
-        regroup(run, state.gangs[application.gang])
+        regroup(run, run.state.gangs[application.gang])
     return None
+
+
+def _try(run: Run, transaction: Transaction, application: Application) -> Wait | None:
+    tree, asked = run.state.queues, application.line.asked
+    if excesses := find_excesses(tree, tree.path(application.account), asked):
+        return limit_wait(application, excesses)
+    transaction.take_quota(application.account, asked)
+    return place(run, transaction, application)

@@ -137,7 +137,7 @@ class Backlog:
         self.lines: dict[Hashable, Line] = {}
         self.ready: dict[str, list[Line]] = {}  # by account, in order
         # By the reason of their last try, whether or not they have been woken since.
-        self.blocked: dict[Reason, dict[Line, None]] = {Reason.UNSCHEDULABLE: {}, Reason.QUEUE_LIMIT: {}}
+        self.blocked: dict[Reason, dict[Line, None]] = {reason: {} for reason in Reason}
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}

@@ -40,6 +40,7 @@ class Plan:
     starts: list[Start] = field(default_factory=list)
     releases: list[Release] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    errors: list[tuple[Pod, Exception]] = field(default_factory=list)
     waits: dict[str, Wait] = field(default_factory=dict)  # by UID, for pods whose cause has changed
     removed_queues: set[str] = field(default_factory=set)
     wake_at: float | None = None  # when another cycle is due, even if nothing happens

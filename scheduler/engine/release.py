@@ -14,6 +14,7 @@ from scheduler.engine.run import Run
 from scheduler.engine.state import Released, State
 from scheduler.engine.transaction import Transaction
 from scheduler.model.pods import Phase
+from scheduler.model.waits import Reason
 
 _LOOK_AGAIN = 5.0
 _MOST_LINES_TRIED = 32
@@ -72,7 +73,10 @@ def _is_room_wanted(run: Run, gang: Gang) -> bool:
         rows = state.nodes.rows_of({pod.node for pod in pods})
         most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
         lines = (
-            line for lines in state.backlog.blocked.values() for line in lines if _might_gain(state, line, gang, most)
+            line
+            for reason in (Reason.UNSCHEDULABLE, Reason.QUEUE_LIMIT)
+            for line in state.backlog.blocked[reason]
+            if _might_gain(state, line, gang, most)
         )
         checkpoint = transaction.checkpoint()
         for line in islice(lines, _MOST_LINES_TRIED):

@@ -146,13 +146,15 @@ class Api:
             raise ApiError(NO_ANSWER, f"no answer from the API server at {server}: {error or 'timed out'}") from error
 
     async def _sign(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if authorization := self.credentials.authorization():
+        if authorization := self.credentials.token.current():
             request.headers["Authorization"] = authorization
         request.server_hostname = self.credentials.tls_server_name
         status = NO_ANSWER
         try:
             response = await send(request)
             status = response.status
+            if status == 401:
+                self.credentials.token.note_rejection()
             return response
         finally:
             if self._observe:

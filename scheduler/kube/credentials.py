@@ -6,7 +6,9 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from kubernetes.client.configuration import Configuration
@@ -27,7 +29,7 @@ class Credentials:
     tls: ssl.SSLContext
     tls_server_name: str | None
     proxy: str | None = field(repr=False)
-    authorization: Callable[[], str | None] = field(repr=False)  # call it per request: tokens rotate
+    token: "Token" = field(repr=False)
 
 
 def load_credentials(kubeconfig: Path | None = None, context: str | None = None) -> Credentials:
@@ -40,11 +42,13 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
     settings, explicit_proxy = Configuration(), None
     try:
         if in_pod:
-            incluster_config.load_incluster_config(settings)
+            reload = partial(incluster_config.load_incluster_config, settings)
+            reload()
             namespace = _POD_NAMESPACE.read_text().strip()
         else:
             loader = kube_config.KubeConfigLoader(kube_config.KubeConfigMerger(files).config, context)
-            loader.load_and_set(settings)
+            reload = partial(loader.load_and_set, settings)
+            reload()
             namespace = loader.current_context["context"].get("namespace") or "default"
             explicit_proxy = getattr(loader, "proxy", None)
             if "as" in (loader._user or ()):
@@ -57,28 +61,35 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
         raise BerthError(f"cannot use {source}: {_without_secrets(error)}") from None
 
     proxy = explicit_proxy or _proxy_from_environment(settings.host)
-    return Credentials(settings.host, namespace, tls, settings.tls_server_name, proxy, _Token(settings).current)
+    return Credentials(settings.host, namespace, tls, settings.tls_server_name, proxy, Token(settings, reload))
 
 
-class _Token:
+class Token:
     """Refreshing may run an exec plugin, which takes seconds, so it happens in the background."""
 
-    def __init__(self, settings: Configuration) -> None:
-        self._settings = settings
-        self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+    def __init__(self, settings: Configuration, reload: Callable[[], None]) -> None:
+        self._settings, self._reload = settings, reload
+        self._refreshed_at = time.monotonic()
+        self._is_rejected = False
 
     def current(self) -> str | None:
-        if time.monotonic() > self._refresh_at:
-            self._refresh_at = math.inf
+        if time.monotonic() > self._refreshed_at + (1 if self._is_rejected else _REFRESH_SECONDS):
+            self._refreshed_at = math.inf
             threading.Thread(target=self._refresh, daemon=True).start()
         token: str | None = self._settings.api_key.get("BearerToken")
         return token and token.strip()
 
+    def note_rejection(self) -> None:
+        """The client refreshes only a token that says when it expires."""
+        self._is_rejected = True
+
     def _refresh(self) -> None:
-        try:
+        is_rejected, self._is_rejected = self._is_rejected, False
+        with suppress(Exception):  # such as a token file in mid-rotation; requests fail, and say so, until the next try
+            if is_rejected:
+                self._reload()
             self._settings.get_api_key_with_prefix("BearerToken")
-        finally:
-            self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+        self._refreshed_at = time.monotonic()
 
 
 def _proxy_from_environment(server: str) -> str | None:

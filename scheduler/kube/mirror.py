@@ -99,7 +99,7 @@ async def follow(
             retries = Retries()
         except ApiError as error:
             mirror.set_watching(False)
-            if error.status == 410:  # too long ago to resume from
+            if error.status in (410, 504):  # too old to resume from, or newer than a restored server has
                 since = ""
             else:
                 log.warning("watch interrupted", stream=mirror.name, error=str(error))

@@ -8,9 +8,11 @@ from scheduler.kube.objects import PodObject
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
 from scheduler.kube.sharing import shared, shared_labels
+from scheduler.kube.size_limits import find_oversize
 from scheduler.kube.unsupported import find_unsupported
 from scheduler.model import names
 from scheduler.model.pods import Phase, Pod
+from scheduler.model.rules import NO_POD_RULES, NodeRules
 
 
 def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) -> Pod | None:
@@ -32,7 +34,9 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
     if spec.node_name:
         admitted = intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0])
         return Pod(*common, decode_holdings(source), profile=profile, queue=admitted, membership=shared(membership))
-    pod_rules = decode_pod_rules(source)
+    node_rules, pod_rules = decode_node_rules(spec), decode_pod_rules(source)
+    if oversize := find_oversize(identity[-1], node_rules, pod_rules):
+        node_rules, pod_rules = NodeRules(), NO_POD_RULES
     return Pod(
         *common,
         pod_rules.holdings,
@@ -42,9 +46,9 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         membership=shared(membership),
         created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0,
         arrived=arrived,
-        node_rules=decode_node_rules(spec),
+        node_rules=node_rules,
         pod_rules=pod_rules,
-        fault=fault or find_unsupported(source),
+        fault=fault or oversize or find_unsupported(source),
     )
 
 

@@ -60,6 +60,8 @@ class Loop:
         for start in plan.starts:
             self._starts.note_decision(start)
             self.binder.submit(start, term)
+        for pod, error in plan.errors:
+            log.error("cannot place a pod", namespace=pod.namespace, pod=pod.name, exc_info=error)
         for release in plan.releases:
             self.evictor.submit(release, term)
         for uid in plan.waits:

@@ -96,6 +96,11 @@ def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
         response = await send(request)
+        if (
+            response.status == 410 and "continue" in query
+        ):  # an expired page would end kopf; this error makes it list again
+            response.release()
+            raise aiohttp.ClientPayloadError("the list expired")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
         elif response.ok:

@@ -3,6 +3,7 @@
 import json
 import secrets
 import subprocess
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib.resources import files
@@ -68,6 +69,13 @@ class Sandbox:
         path = self.directory / f"{name}.kubeconfig"
         path.write_text(json.dumps(content))
         return path
+
+    def restart_api_server(self, *, down_for: float = 0) -> None:
+        self.api_server.popen.kill()
+        self.api_server.popen.wait()
+        time.sleep(down_for)
+        self.api_server = self.workspace.start(self.api_server.name, self.api_server.command)
+        self.api_server.wait_until(lambda: self._answers("/readyz"))
 
     def kubectl(self, *arguments: str | Path, stdin: str | None = None) -> str:
         options = ["--kubeconfig", str(self.kubeconfig), "--cache-dir", str(self.directory / "kubectl")]

@@ -17,7 +17,7 @@ _JANITOR = 'read _; kill -KILL "-$1"; for _ in 1 2 3 4 5; do sleep 0.1; rm -rf "
 
 class Process:
     def __init__(self, name: str, command: Sequence[str | Path], directory: Path, group: int) -> None:
-        self.name = name
+        self.name, self.command = name, command
         self.log = directory / f"{name}.log"
         # Nothing of the user's own cluster or home reaches a child.
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("KUBE")}

@@ -4,11 +4,12 @@ import copy
 
 import pytest
 
+from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
 from scheduler.engine.queues import DEEPEST
 from scheduler.model.config import Config, Profile
 from scheduler.model.waits import Reason, Wait
 from tests.support.engine_world import EngineWorld
-from tests.support.objects import anti_affinity, container, foreign, gang, node, pod, pods, queue, taint
+from tests.support.objects import anti_affinity, container, foreign, gang, node, pod, pods, queue, taint, with_port
 from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Create, Delete, End, Expect, On, Says
 
 ALLOCATE = ("berth", "allocate")
@@ -97,6 +98,25 @@ def test_a_placement_looks_at_no_unrelated_pod(monkeypatch):
         return len(seen)
 
     assert looks(10) == looks(1000) > 0
+
+
+def test_a_fault_in_placing_one_gang_stops_no_other(monkeypatch):
+    def fail(*_):
+        raise RuntimeError
+
+    monkeypatch.setattr(PortsAndDisks, "allowed", fail)
+    world = EngineWorld(node("n1", 8))
+    world.is_up = False
+    Create(pod("odd", containers=with_port(80)), pod("ok", 8)).run(world)
+    plan = world.decide()
+    assert [pod.name for pod, _ in plan.errors] == ["odd"] and plan.starts[0].pods[0].name == "ok"
+    assert [wait.reason for wait in plan.waits.values()] == [Reason.SCHEDULER_ERROR]
+    assert world.state.queues.allocated["default"]["pods"] == 1
+
+
+def test_a_pod_past_a_limit_says_so_and_stops_no_other():
+    world = EngineWorld(node("n1"), pod("odd", asks={f"x.io/r{n}": 1 for n in range(65)}), pod("ok"))
+    Expect({"odd": Says(INVALID, "65 distinct resources"), "ok": BOUND}).run(world)
 
 
 def test_a_jobs_later_pods_take_their_fair_turn():

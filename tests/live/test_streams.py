@@ -87,9 +87,10 @@ def test_a_denied_binding_is_told_on_the_pod_and_blocks_nothing(world, denial):
     )
 
 
-def test_a_passing_500_costs_neither_a_members_room_nor_a_pods_reason(world, proxy):
+@pytest.mark.parametrize("status", [401, 429, 500, 503])
+def test_a_passing_fault_costs_neither_a_members_room_nor_a_pods_reason(world, proxy, status):
     world.create(node("n1", 8), gang("g", 2, 4), pod("younger", 4))
-    proxy.fail_once = {"/g-1/binding", "/younger/status"}
+    proxy.fail_once = dict.fromkeys(["/g-1/binding", "/younger/status", "/nodes"], status)
     world.start(kubeconfig=proxy.kubeconfig)
     world.expect({"g-*": BOUND, "younger": NO_ROOM})
     assert not proxy.fail_once

@@ -108,6 +108,7 @@ class EngineWorld:
 
     def cycle(self):
         plan = self.decide()
+        assert not plan.errors
         self.plans.append(plan)
         self.told |= plan.waits
         started = [self._bind(pod) for start in plan.starts if not start.choices for pod in start.pods]

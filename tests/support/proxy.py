@@ -42,7 +42,8 @@ class Proxy:
     def __init__(self, sandbox):
         self.hold = never  # answers and watch events wait while this is true
         self.lose_reply = never  # the server acts, but the connection drops
-        self.fail_once = set()  # ends of paths whose next request gets a 500, without reaching the server
+        self.fail_once = {}  # by the end of a path: the status that its next request gets, without reaching the server
+        self.revoked = None  # a token that is swapped for one that the server does not know
         self.writes = 0
         self._sandbox = sandbox
         self._watches = {}
@@ -53,6 +54,10 @@ class Proxy:
 
     def close(self):
         self._serving.cancel()
+
+    def cut_watches(self):
+        for task in list(self._watches):
+            task.get_loop().call_soon_threadsafe(task.cancel)
 
     def expire_watches(self):
         """Cut every watch, dropping what was held back. Each resumes with a 410, and so has to list again."""
@@ -79,12 +84,15 @@ class Proxy:
     async def _forward(self, request):
         self.writes += request.method != "GET"
         for tail in [tail for tail in self.fail_once if request.path.endswith(tail)]:
-            self.fail_once.remove(tail)
-            return web.json_response({"message": "etcdserver: leader changed"}, status=500)
+            return web.json_response(
+                {"message": "injected"}, status=self.fail_once.pop(tail), headers={"Retry-After": "1"}
+            )
         url, stream = request.rel_url, (request.path, request.query.get("fieldSelector"))
         headers = {
             key: request.headers[key] for key in ("Accept", "Authorization", "Content-Type") if key in request.headers
         }
+        if self.revoked and headers["Authorization"].endswith(self.revoked):
+            headers["Authorization"] = "Bearer revoked"
         if is_watch(request):
             self._watches[asyncio.current_task()] = stream
             if stream in self._expired:
@@ -103,5 +111,7 @@ class Proxy:
                             await asyncio.sleep(0.02)
                         await response.write(chunk)
                 return response
+        except aiohttp.ClientError:  # the server is down, so look as if it were
+            raise asyncio.CancelledError from None
         finally:
             self._watches.pop(asyncio.current_task(), None)

@@ -1,0 +1,19 @@
+"""Limits on one pod, far above real use. Past them a single pod could slow every cycle."""
+
+from scheduler.model.resources import Amounts
+from scheduler.model.rules import NodeRules, PodRules
+from scheduler.model.waits import Reason, Wait
+
+
+def find_oversize(requests: Amounts, node_rules: NodeRules, pod_rules: PodRules) -> Wait | None:
+    terms = [*(node_rules.affinity or ()), *(each.preference for each in node_rules.preferred)]
+    for what, count, most in (
+        ("distinct resources", len(requests) - 1, 64),
+        ("node requirements", len(node_rules.selector) + sum(len(each.labels + each.fields) for each in terms), 10_000),
+        ("tolerations", len(node_rules.tolerations), 256),
+        ("pod affinity terms and spread constraints", len(pod_rules.queries), 64),
+        ("claims", len(pod_rules.claims), 256),
+    ):
+        if count > most:
+            return Wait(Reason.INVALID_SPEC, f"The pod has {count} {what}", f"keep to Berth's limit of {most}")
+    return None
