@@ -49,7 +49,11 @@ def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
     del run.state.changes.gangs[gang.key]
     if gang.key in run.state.released:
-        _hold_back(run, gang)
+        _hold_back(run, gang, gang_waits.backing_off(gang))
+        return
+    gang.preparing = [member for member in gang.preparing if member.choices]
+    if gang.preparing:  # its minimum may yet be given up, so nothing of it may be bound
+        _hold_back(run, gang, gang_waits.preparing(gang))
         return
     lacking = gang.lacking()
     started = gang.is_running or (not lacking.members and gang.minimum().members > 0)
@@ -84,12 +88,12 @@ def _time_shortness(run: Run, gang: Gang) -> None:
         run.state.short_gangs[gang.key] = min(times) + run.state.config.gang_timeout
 
 
-def _hold_back(run: Run, gang: Gang) -> None:
+def _hold_back(run: Run, gang: Gang, wait: Wait) -> None:
     gang.complete, gang.touched = False, {}
     for waiter in gang.waiting.values():
         run.state.backlog.withdraw(waiter.application)
         waiter.lacked_since = None
-    run.tell([waiter for waiter in gang.waiting.values() if waiter.can_be_tried], gang_waits.backing_off(gang))
+    run.tell([waiter for waiter in gang.waiting.values() if waiter.can_be_tried], wait)
 
 
 def _can_wait(run: Run, gang: Gang, lacking: Need) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 
 from scheduler.engine.admit import regroup
-from scheduler.engine.backlog import Application
+from scheduler.engine.backlog import Application, Line
 from scheduler.engine.fairness import fair_order
 from scheduler.engine.holds import holds_lifted
 from scheduler.engine.limits import limit_wait
@@ -25,6 +25,9 @@ def allocate(run: Run) -> None:
         return
     with run.acting("allocate"):
         for application in _in_order(run.state):
+            if wait := _still_short(run.state, application.line):
+                run.state.backlog.park(application.line, wait)
+                continue
             run.budget -= len(application.members)
             run.plan.applications_tried[application.profile, run.action] += 1
             with holds_lifted(run.state, application) if application.mends else nullcontext():
@@ -71,6 +74,23 @@ def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
     return fair_order(state, list(ready), first_within)
 
 
+def _still_short(state: State, line: Line) -> Wait | None:
+    """One freed GPU wakes every line that wants one. Once it is taken again, the rest need no try."""
+    wait, backlog = line.wait, state.backlog
+    if (
+        wait is None
+        or wait.queue
+        or not wait.resource
+        or line in backlog.outdated
+        or line in backlog.untold
+        or line.applications[0].mends
+    ):
+        return None
+    state.nominations.view_as(line.applications[0].priority)
+    most = int(state.nodes.free(wait.resource).max(initial=0))
+    return wait if all(dict(shape.requests).get(wait.resource, 0) > most for shape in line.shapes) else None
+
+
 def _start(run: Run, application: Application) -> Wait | None:
     """A fault in placing one application is undone by its transaction, and must not stop the others."""
     with Transaction(run.state) as transaction:
@@ -84,7 +104,9 @@ def _start(run: Run, application: Application) -> Wait | None:
     choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
     run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
     if application.gang:  # its elastic members compete from now on
-        regroup(run, run.state.gangs[application.gang])
+        gang = run.state.gangs[application.gang]
+        gang.preparing = [member for member in application.members if member.choices]
+        regroup(run, gang)
     return None
 
 

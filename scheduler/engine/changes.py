@@ -15,7 +15,7 @@ class Happening(Enum):
     MATCH_WENT = auto()  # a query
     TERM_WENT = auto()  # the query of a bound pod's anti-affinity
     CLAIM_CHANGED = auto()  # a claim's key; also for its volume, its choice and its users
-    SUPPLY_CHANGED = auto()  # None; classes, drivers, capacity and unclaimed volumes
+    SUPPLY_CHANGED = auto()  # a class, for its capacity and unclaimed volumes; None for classes and drivers themselves
 
 
 Signal = tuple[Happening, Hashable]

@@ -54,7 +54,7 @@ def feasible_nodes(run: Run, shape: Shape, rules: Iterable[Rule] | None = None) 
     eligible = matching_nodes(run, shape)
     for rule in pod_rules_of(shape) if rules is None else rules:
         eligible = eligible & answer(run, rule, shape)
-    run.steps += 1
+    run.steps += 1 + 3 * len(shape.pod_rules.claims)  # a claim costs about three times the rest
     run.plan.nodes_tried[shape.profile, run.action] += int(np.count_nonzero(eligible))
     return run.plugin(resources.NAME, resources.with_room, run.state.nodes, shape.requests, eligible)
 

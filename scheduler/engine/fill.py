@@ -27,7 +27,7 @@ def fill(run: Run, transaction: Transaction, groups: Groups) -> Groups:
             left[shape] = _place_like(run, transaction, shape, left[shape])
         # Those that wait for a neighbour, or for a domain to catch up, may have been helped by the rest.
         progressed = transaction.checkpoint() > before and len(left) > 1
-        shapes = [shape for shape in shapes if left[shape] and progressed and can_loosen(shape)]
+        shapes = [shape for shape in shapes if left[shape] and progressed and depends_on_order(run, shape)]
     return {shape: members for shape, members in left.items() if members}
 
 
@@ -36,8 +36,8 @@ def freedom(run: Run, shape: Shape, feasible: int) -> tuple[int, float]:
     return feasible, -dominant_share(dict(shape.requests), run.state.nodes.offered)
 
 
-def can_loosen(shape: Shape) -> bool:
-    return any(rule.can_loosen for rule in pod_rules_of(shape))
+def depends_on_order(run: Run, shape: Shape) -> bool:
+    return any(rule.depends_on_order(run.state, shape) for rule in pod_rules_of(shape))
 
 
 def put(run: Run, transaction: Transaction, shape: Shape, members: list[Waiter], row: int) -> None:

@@ -40,6 +40,11 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
     return Wait(Reason.WAITING_FOR_GANG, f"Gang {name} {cause}", remedy, detail)
 
 
+def preparing(gang: Gang) -> Wait:
+    cause = f"The minimum of gang {gang.key.name} goes first, and its volumes are being made ready"
+    return Wait(Reason.WAITING_FOR_GANG, cause, "if this lasts, see the claims' Events and their provisioner")
+
+
 def backing_off(gang: Gang) -> Wait:
     cause = f"Gang {gang.key.name} stayed short of its minimum, so it was released and is backing off"
     return Wait(Reason.WAITING_FOR_GANG, cause, "mend what its GangReleased Event and its members' Events name")

@@ -28,6 +28,7 @@ class Gang:
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
     core: Application | None = None  # its minimum, as last filed
+    preparing: list[Waiter] = field(default_factory=list)  # members of its minimum that had claims to bind
     next_regroup: float = float("-inf")
     complete: bool = False  # whether it had its minimum at the last cycle
 

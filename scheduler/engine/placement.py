@@ -16,7 +16,7 @@ _PAUSE_PER_STEP = 0.003
 def place(run: Run, transaction: Transaction, application: Application) -> Wait | None:
     """Place every member in the transaction, or say why that is not possible."""
     groups, checkpoint = application.groups, transaction.checkpoint()
-    run.state.nominations.view_as(min(member.pod.priority for member in application.members))
+    run.state.nominations.view_as(application.priority)
     if not (left := fill(run, transaction, groups)):
         return None
     wait = diagnose(run, application, left)

@@ -11,9 +11,10 @@ from scheduler.engine.plugins.node_affinity import PreferredNodeAffinity
 from scheduler.engine.plugins.pod_affinity import PreferredPodAffinity
 from scheduler.engine.plugins.taints import PreferNoSchedule
 from scheduler.engine.plugins.topology_spread import ScheduleAnyway
+from scheduler.engine.plugins.unbound_claims import Provisioning
 from scheduler.engine.run import Run
 
-SCORES = (PreferNoSchedule(), PreferredNodeAffinity(), PreferredPodAffinity(), ScheduleAnyway())
+SCORES = (Provisioning(), PreferNoSchedule(), PreferredNodeAffinity(), PreferredPodAffinity(), ScheduleAnyway())
 
 
 class Ranking(NamedTuple):

@@ -12,8 +12,8 @@ import numpy as np
 
 from scheduler.engine.backlog import Groups, Shape
 from scheduler.engine.bounds import is_hopeless
-from scheduler.engine.eligibility import feasible_nodes, matching_nodes
-from scheduler.engine.fill import can_loosen, fill, freedom, put
+from scheduler.engine.eligibility import feasible_nodes, pod_rules_of
+from scheduler.engine.fill import depends_on_order, fill, freedom, put
 from scheduler.engine.nodes import Counts, Mask, Rows
 from scheduler.engine.preferences import rank
 from scheduler.engine.run import Run
@@ -36,7 +36,7 @@ class Search:
         self._left = {shape: list(members) for shape, members in groups.items()}
         self._placed: Counter[tuple[Shape, int]] = Counter()
         self._seen: set[frozenset[tuple[tuple[Shape, int], int]]] = set()
-        self._order_matters = any(map(can_loosen, groups))
+        self._order_matters = any(depends_on_order(run, shape) for shape in groups)
 
     def find(self) -> Verdict:
         """On success the members are placed in the transaction; otherwise the caller rolls it back."""
@@ -87,7 +87,12 @@ class Search:
         rows = rank(run, shape, rows, len(rows)).rows
         domains = [nodes.label(key).shared_codes for key in self._topology_keys()]
         traits: list[Counts | Rows | Mask] = [*domains, *feasible.values(), self._individuality()]
-        traits += [matching_nodes(run, each) for each in feasible]
+        for each in feasible:  # a member that waits for a neighbour fits nowhere yet, which hides how nodes differ
+            traits.append(
+                feasible_nodes(
+                    run, each, [rule for rule in pod_rules_of(each) if not rule.depends_on_order(run.state, each)]
+                )
+            )
         traits += [nodes.free(resource) for resource in {name for each in feasible for name, _ in each.requests}]
         rows = rows[_is_first(traits, rows)]
         return [int(row) for row in rows[np.argsort(~_is_first(domains, rows), kind="stable")]]

@@ -34,6 +34,7 @@ from scheduler.model.rules import PodQuery, Term
 from scheduler.model.storage import (
     AttachedVolume,
     Attachment,
+    Capacity,
     Choice,
     Claim,
     ClaimKey,
@@ -219,7 +220,10 @@ class State:
             for choice in waiter.choices:
                 self.storage.choose(choice, -1)
             self._signal(Happening.CLAIM_CHANGED, [choice.claim for choice in waiter.choices])
-            self._signal(Happening.SUPPLY_CHANGED, [None])
+            claims = filter(None, (self.storage.claims.get(choice.claim) for choice in waiter.choices))
+            self._signal(Happening.SUPPLY_CHANGED, [claim.storage_class for claim in claims if not claim.volume])
+            if waiter.pod.membership and waiter.pod.membership.gang in self.gangs:
+                self.changes.gangs[waiter.pod.membership.gang] = None
             waiter.choices = ()
 
     def _charge(self, pod: Pod, times: int) -> None:
@@ -256,7 +260,8 @@ class State:
         return gang
 
     def _relabel_namespace(self, name: str, labels: dict[str, str] | None) -> None:
-        if changed := self.neighbours.relabel_namespace(name, labels):
+        if labels != self.neighbours.namespaces.get(name):
+            changed = self.neighbours.relabel_namespace(name, labels)
             self.changes.pods.update(dict.fromkeys(sorted(self.neighbours.waiting.in_namespace(name))))
             self._signal(Happening.MATCH_CAME, changed)
             self._signal(Happening.MATCH_WENT, changed)
@@ -266,6 +271,8 @@ class State:
             case Claim(key=claim) | Volume(claim=ClaimKey() as claim):
                 self._signal(Happening.CLAIM_CHANGED, [claim])
                 self.changes.roomier_nodes.update(self.storage.nodes_using(claim))
+            case Volume() | Capacity():
+                self._signal(Happening.SUPPLY_CHANGED, [changed.storage_class])
             case AttachedVolume():
                 self.changes.roomier_nodes.add(changed.node)
             case _:

@@ -43,6 +43,8 @@ class Storage:
         self.offered: dict[ClaimKey | str, Counter[str]] = {}
         self.choices: dict[ClaimKey, Counter[Choice]] = {}  # counted by the pods that rely on them
         self.chosen_volumes: Counter[str] = Counter()
+        self.turned_down: dict[ClaimKey, Counter[str]] = {}  # nodes that a provisioner has failed for
+        self.revisions: Counter[str] = Counter()  # by class, of its unclaimed volumes and its capacity
 
         self._uses: dict[str, Counter[Use]] = {}  # by node
         self._users: dict[Use, Counter[str]] = {}
@@ -60,10 +62,37 @@ class Storage:
 
     def remove(self, old: StorageObject) -> None:
         del self.tables[type(old)][old.key]
+        if isinstance(old, Claim):
+            self.turned_down.pop(old.key, None)
         self._index(old, -1)
 
-    def choice_for(self, claim: ClaimKey) -> Choice | None:
-        return next(iter(self.choices.get(claim, ())), None)
+    def choice_for(self, claim: Claim) -> Choice | None:
+        """What was decided for the claim, unless the API has since shown otherwise."""
+        for choice in self.choices.get(claim.key, ()):
+            if choice.volume:
+                if (volume := self.volumes.get(choice.volume)) and volume.claim in (None, claim.key):
+                    return choice
+            elif claim.selected_node in ("", choice.node):
+                return choice
+        return None
+
+    def provisions(self) -> list[Choice]:
+        """Volumes that are to be made, and are not yet."""
+        unbound = (claim for key in self.choices if (claim := self.claims.get(key)) and not claim.volume)
+        return [choice for claim in unbound if (choice := self.choice_for(claim)) and not choice.volume]
+
+    def reserved_for(self, claim: Claim) -> list[Volume]:
+        """Volumes that an administrator has pointed at the claim, and that can serve it."""
+        return [
+            volume
+            for volume in map(self.volumes.__getitem__, self.offered.get(claim.key, ()))
+            if volume.claim_uid in ("", claim.uid)
+            and volume.size >= claim.size
+            and (volume.traits, volume.storage_class) == (claim.traits, claim.storage_class)
+        ]
+
+    def turn_down(self, choice: Choice) -> None:
+        count_under(self.turned_down, choice.claim, choice.node, 1)
 
     def choose(self, choice: Choice, times: int) -> None:
         count_under(self.choices, choice.claim, choice, times)
@@ -109,6 +138,9 @@ class Storage:
                 self._stale_nodes.update(self.nodes_using(changed.key), self.nodes_using(changed.claim or ""))
                 if not changed.is_deleting and (changed.claim or changed.is_available):
                     count_under(self.offered, changed.claim or changed.storage_class, changed.key, times)
+                self.revisions[changed.storage_class] += changed.claim is None
+            case Capacity():
+                self.revisions[changed.storage_class] += 1
             case StorageClass():
                 self._stale_nodes.update(self._uses)
             case AttachedVolume():

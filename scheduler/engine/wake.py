@@ -35,8 +35,7 @@ def wake_helped(run: Run) -> None:
         for line in backlog.blocked[Reason.UNSCHEDULABLE]:
             if any(map(pod_rules_of, line.shapes)):  # any node can alter a domain that such rules count in
                 backlog.wake(line)
-            else:
-                backlog.outdated[line] = None
+            backlog.outdated[line] = None
     changes.roomier_nodes.clear()
     changes.signals.clear()
     changes.freed_quota = changes.nodes = False
@@ -76,7 +75,7 @@ def _wake_for_room(run: Run) -> None:
     @cache
     def is_helped(shape: Shape) -> bool:
         if changes.signals and any(
-            not changes.signals.isdisjoint(rule.helped_by(shape)) for rule in pod_rules_of(shape)
+            not changes.signals.isdisjoint(rule.helped_by(state, shape)) for rule in pod_rules_of(shape)
         ):
             return True
         if any(amount > most.get(resource, 0) for resource, amount in shape.requests):

@@ -210,8 +210,9 @@ def _node_drivers(source: _NodeDrivers) -> NodeDrivers:
 
 
 def _capacity(source: _Capacity) -> Capacity:
-    largest = parse_totals({"storage": source.maximum_volume_size or source.capacity})["storage"]
-    return Capacity(source.metadata.uid, source.storage_class_name, largest, decode_selector(source.node_topology))
+    sizes = parse_totals({"room": source.capacity, "largest": source.maximum_volume_size or source.capacity})
+    nodes = decode_selector(source.node_topology)
+    return Capacity(source.metadata.uid, source.storage_class_name, sizes["room"], sizes["largest"], nodes)
 
 
 class FactStream(NamedTuple):

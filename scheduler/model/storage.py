@@ -70,6 +70,7 @@ class NodeDrivers(Struct, frozen=True):
 class Capacity(Struct, frozen=True):
     key: str
     storage_class: str
+    room: int
     largest_volume: int
     nodes: Selector
 

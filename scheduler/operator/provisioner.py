@@ -101,6 +101,7 @@ class Provisioner:
         if is_shown or int(version) < written.get(choice, 0):
             written.setdefault(choice, 0)
         elif choice in written:  # a provisioner takes the node back when it cannot make the volume there
+            self._state.storage.turn_down(choice)
             cause = f"The provisioner gave up on claim {claim.key.name} for the chosen node"
             raise Abandoned(Wait(Reason.SCHEDULER_ERROR, cause, _SEE_EVENTS))
         else:

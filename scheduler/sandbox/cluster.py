@@ -32,6 +32,8 @@ _ETCD, _ETCD_PEER = "unix://etcd:0", "unix://etcd-peer:0"
 
 
 class Sandbox:
+    api_server: Process
+
     def __init__(self, *, controllers: bool = True, kubelet: bool = True, crd: bool = True) -> None:
         self._controllers, self._kubelet, self._crd = controllers, kubelet, crd
 

@@ -136,9 +136,7 @@ def soak(seed, seconds, gangs, faults):
         logs = "".join(path.read_text() for path in sandbox.directory.glob("berth-*.log"))
         if "Traceback" in logs:
             violations["traceback"] = logs[logs.index("Traceback") :][:3000]
-        print(
-            f"{time.monotonic() - began:.0f} s, {run.workload.submitted} gangs, {run.workload.checker.binds} binds checked"
-        )
+        print(f"{time.monotonic() - began:.0f} s, {run.workload.submitted} gangs, {run.workload.checker.binds} binds")
         print(f"faults: {dict(run.faults)}")
         print("terms of leadership:", logs.count('"leading"'), "releases:", logs.count("gang released"))
         print(f"memory: {warm:.0f} MiB a third of the way in, {last:.0f} MiB at the end")

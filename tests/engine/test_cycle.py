@@ -52,7 +52,7 @@ def test_like_pods_behind_a_blocked_one_are_not_tried():
     world = EngineWorld(node("n1", 1), pods("p", 2000, 1))
     assert tried(world.plans) == 2
     plans = plans_of(world, End("p-0"))
-    assert tried(plans) == 2
+    assert tried(plans) == 1
     assert not any(plan.waits for plan in plans)
 
 

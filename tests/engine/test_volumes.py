@@ -1,10 +1,13 @@
 """What the engine chooses for claims. Here nothing binds them, so pods that need a choice stay assumed."""
 
+import pytest
+
+from scheduler.engine.recheck import still_suits
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import namespace
 from tests.support.engine_world import EngineWorld
-from tests.support.objects import HOST, anti_affinity, foreign, gang, node, pod
-from tests.support.steps import BOUND, NO_ROOM, Create, Delete, Expect, On, Says, play
+from tests.support.objects import HOST, anti_affinity, foreign, gang, node, pod, with_port
+from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, Create, Delete, Expect, On, Says, play
 from tests.support.volumes import (
     DRIVER,
     MANY,
@@ -143,3 +146,63 @@ def test_a_namespaces_labels_move_it_in_and_out_of_a_selector():
     world.patch("Namespace", "one", {"metadata": {"labels": {"tier": "prod"}}})
     world.patch("Node", "n1", {"metadata": {"labels": {"later": ""}}})
     Expect({"q": Says(NO_ROOM, "anti-affinity")}).run(world)
+
+
+def test_elastic_members_wait_for_the_minimums_volumes():
+    members = [member("m0", 2, "x"), member("m1", 2), member("elastic", 2)]
+    world = EngineWorld(NODES, storage_class("fast"), claim("x", "fast"), members)
+    world.create(member("late", 2))
+    assert placed(world).keys() == {"m0", "m1"}
+    Expect({"elastic": INCOMPLETE, "late": INCOMPLETE}).run(world)
+
+
+@pytest.mark.parametrize("intruder", [{"containers": with_port(80)}, {"labels": {"app": "x"}}, {"gpus": 8}, {}])
+def test_a_placement_is_checked_again_after_its_volumes(intruder):
+    ours = pod("p", volumes=mounting("x"), containers=with_port(80), affinity=anti_affinity({"app": "x"}))
+    ours["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "1"
+    world = EngineWorld(NODES, storage_class("fast"), claim("x", "fast"), ours)
+    (start,) = world.plans[0].starts
+    world.create(foreign("other", "a1", **intruder))
+    assert still_suits(world.state, start.pods) == (not intruder)
+
+
+def test_a_node_that_was_turned_down_is_tried_last():
+    world = EngineWorld(NODES, storage_class("fast"), claim("x", "fast"), pod("p", volumes=mounting("x")))
+    nodes = []
+    for _ in range(4):
+        (start,) = [start for plan in world.plans for start in plan.starts][-1:]
+        nodes.append(start.pods[0].node)
+        world.state.storage.turn_down(start.choices[0])
+        world.state.refuse(start.pods[0].uid, None, world.now)
+        world.settle()
+    assert nodes == ["a1", "b1", "b2", "a1"]
+
+
+def test_a_gangs_new_volumes_are_added_up_against_capacity():
+    pools = [capacity(name, "fast", "100Gi", {HOST: name}) for name in ("a1", "b1", "b2")]
+    gang = [[claim(name, "fast", "80Gi"), member(name, 3, name)] for name in "xyz"]
+    world = EngineWorld(NODES, storage_class("fast"), driver(reports_capacity=True), pools, gang)
+    assert sorted(chosen(world).values()) == ["a1", "b1", "b2"]
+
+
+def test_a_member_leaves_another_the_only_volume_that_suits_it():
+    volumes = [volume("ssd", "local", "10Gi", labels={"kind": "ssd"}), volume("any", "local", "20Gi")]
+    claims = [claim("x", "local"), claim("y", "local", selector={"matchLabels": {"kind": "ssd"}})]
+    world = EngineWorld(node("n1", 8), by_hand("local"), volumes, claims, member("mx", 2, "x"), member("my", 2, "y"))
+    assert chosen(world) == {"x": "any", "y": "ssd"}
+
+
+def test_a_stateful_set_that_cannot_fit_is_told_why_without_a_search():
+    apart = {"labels": {"app": "x"}, "affinity": anti_affinity({"app": "x"}), "gang": "g", "minimum": 12}
+    members = [[bound_pair(f"c{n}"), pod(f"m{n}", volumes=mounting(f"c{n}"), **apart)] for n in range(12)]
+    world = EngineWorld([node(f"n{n}") for n in range(11)], members)
+    Expect({"m*": Says(NO_ROOM, "anti-affinity rules out")}).run(world)
+
+
+def test_pods_with_claims_are_not_all_retried_for_other_storage_or_for_one_freed_gpu():
+    waiting = [[bound_pair(f"c{n}"), pod(f"p{n}", 1, volumes=mounting(f"c{n}"))] for n in range(50)]
+    world = EngineWorld(node("n1", 1), foreign("other", "n1", 1), waiting)
+    world.plans.clear()
+    world.create(capacity("pool", "another", "1Gi", {}))
+    world.delete("Pod", "other")
+    assert sum(plan.applications_tried.total() for plan in world.plans) == 1

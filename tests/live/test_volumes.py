@@ -75,7 +75,6 @@ def test_a_volume_that_never_comes_frees_the_room_after_the_timeout(world, two_c
 def test_a_provisioner_that_gives_up_is_asked_again(world, two_claims):
     world.create(pod("p", volumes=mounting("x")))
     first = selected_node(world, "x")
-    world.patch("Node", first, {"spec": {"unschedulable": True}})
     world.patch("PersistentVolumeClaim", "x", {"metadata": {"annotations": {SELECTED_NODE: None}}})
     assert selected_node(world, "x") != first
     provision(world, "x")

@@ -49,6 +49,14 @@ SCENARIOS = {
         Create(pod("head", cpu=1, gang="g", labels=X)),
         Expect({"worker-*": {On("b1"): 1, On("b2"): 1}, "head": BOUND}),
     ],
+    "a head goes where its worker's port is free": [
+        Create(node("a"), node("b"), foreign("user", "a", containers=with_port(80)), foreign("twin", "b")),
+        Create(
+            pod("head", gang="g", minimum=2, labels=X),
+            pod("worker", gang="g", containers=with_port(80), affinity=affinity(X)),
+        ),
+        Expect({"head": On("b"), "worker": On("b")}),
+    ],
     "unlike members that fit only one way": [
         Create(node("n1", cpu=10), node("n2", cpu=10)),
         Create([pod(f"m{index}", cpu=cpu, gang="g", minimum=6) for index, cpu in enumerate([5, 4, 4, 3, 2, 2])]),

@@ -1,5 +1,6 @@
 """Required pod anti-affinity: the pod's own, and that of the pods already there."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,12 +29,15 @@ class AntiAffinity(Rule):
         avoided += [
             (term, neighbours.holders[term]) for term in neighbours.terms_towards(shape.matched_by) if not term.weight
         ]
-        mask = np.ones(len(state.nodes), np.bool_)
+        by_key: defaultdict[str, set[str]] = defaultdict(set)
         for term, tally in avoided:
-            mask &= ~state.nodes.sharing_domain(term.topology_key, tally)
+            by_key[term.topology_key].update(tally)
+        mask = np.ones(len(state.nodes), np.bool_)
+        for key, names in by_key.items():
+            mask &= ~state.nodes.sharing_domain(key, names)
         return mask
 
-    def helped_by(self, shape: Shape) -> Iterator[Signal]:
+    def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         yield from ((Happening.MATCH_WENT, term.query) for term in shape.pod_rules.anti_affinity)
         yield from ((Happening.TERM_WENT, query) for query in shape.matched_by)
 

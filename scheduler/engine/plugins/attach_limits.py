@@ -37,7 +37,7 @@ class AttachLimits(Rule):
             mask &= (new == 0) | (nodes.per_node(storage.attached_by(driver)) + new <= _limits(state, driver))
         return mask
 
-    def helped_by(self, shape: Shape) -> Iterator[Signal]:
+    def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         yield Happening.SUPPLY_CHANGED, None
 
 

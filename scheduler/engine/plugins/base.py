@@ -24,8 +24,6 @@ class Rule(ABC):
 
     name: str
     words: Words
-    # Whether placing more pods can open nodes that it refuses now, which makes the order of members matter.
-    can_loosen = False
 
     def applies(self, shape: Shape) -> bool:
         return True
@@ -39,9 +37,13 @@ class Rule(ABC):
     def count_refused(self, state: State, shape: Shape, refused: Mask) -> Mapping[str, int]:
         return {self.explain(state, shape).nodes: int(refused.sum())}
 
-    def helped_by(self, shape: Shape) -> Iterable[Signal]:
+    def helped_by(self, state: State, shape: Shape) -> Iterable[Signal]:
         """What is worth another try, besides a change to a node that has room for the pod."""
         return ()
+
+    def depends_on_order(self, state: State, shape: Shape) -> bool:
+        """Whether the same members on the same nodes can pass it in one order and fail it in another."""
+        return False
 
     def is_final(self, state: State, shape: Shape, remaining: Remaining) -> bool:
         """Whether the nodes that it refuses now stay refused, however the remaining members are placed."""

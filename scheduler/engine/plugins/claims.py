@@ -30,8 +30,7 @@ class Claims(Rule):
                 return Words("unable to use the claim", f"claim {key.name} {problem[0]}", problem[1])
         return Words("", "", "")
 
-    def helped_by(self, shape: Shape) -> Iterator[Signal]:
-        """For all the volume rules."""
+    def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         for key, _ in shape.pod_rules.claims:
             yield Happening.CLAIM_CHANGED, key
         yield Happening.SUPPLY_CHANGED, None

@@ -19,7 +19,9 @@ class PodAffinity(Rule):
         "no matching node is beside the pods named by the pod affinity",
         "start those pods, or correct the affinity",
     )
-    can_loosen = True
+
+    def depends_on_order(self, state: State, shape: Shape) -> bool:
+        return True
 
     def applies(self, shape: Shape) -> bool:
         return shape.pod_rules.affinity is not None
@@ -34,7 +36,7 @@ class PodAffinity(Rule):
             ]
         return np.asarray(np.logical_and.reduce(masks))
 
-    def helped_by(self, shape: Shape) -> Iterator[Signal]:
+    def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         yield Happening.MATCH_CAME, _affinity(shape).query
         yield Happening.MATCH_WENT, _affinity(shape).query  # it may now be the first of its group
 

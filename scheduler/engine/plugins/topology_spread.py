@@ -28,7 +28,9 @@ class TopologySpread(Rule):
         "topology spread rules out every matching node",
         "add nodes to the domains with the fewest such pods, or raise maxSkew",
     )
-    can_loosen = True
+
+    def depends_on_order(self, state: State, shape: Shape) -> bool:
+        return True
 
     def applies(self, shape: Shape) -> bool:
         return bool(shape.pod_rules.spread)
@@ -41,7 +43,7 @@ class TopologySpread(Rule):
             mask &= (counts <= ceiling)[column.codes] & column.present
         return mask
 
-    def helped_by(self, shape: Shape) -> Iterator[Signal]:
+    def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         for spread in shape.pod_rules.spread:
             yield Happening.MATCH_CAME, spread.query
             yield Happening.MATCH_WENT, spread.query

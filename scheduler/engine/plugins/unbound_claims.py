@@ -1,29 +1,28 @@
 """Claims that wait for their first consumer: an existing volume on the node, or else a new one for it."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scheduler.engine.backlog import Shape
-from scheduler.engine.node_selection import matching_any, selected
-from scheduler.engine.nodes import Mask, NodeTable, Rows
-from scheduler.engine.plugins.base import Rule, Words
+from scheduler.engine.changes import Happening, Signal
+from scheduler.engine.node_selection import matching_any
+from scheduler.engine.nodes import Mask, NodeTable, Rows, Scores
+from scheduler.engine.plugins.base import Remaining, Rule, Score, Words
 from scheduler.engine.state import State
-from scheduler.engine.storage import Storage
-from scheduler.model.selectors import NodeTerm, Selector, matches
-from scheduler.model.storage import Choice, Claim, Volume
+from scheduler.engine.volume_pools import Pool, capacity_of, pool_of
+from scheduler.model.storage import Choice, Claim
 
-_NONE = ""
+_FOR_MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 class _Options(NamedTuple):
     claim: Claim
     allowed: Mask
-    agreed: Choice | None  # where it has been decided already
-    volumes: NDArray[np.object_] | None = None  # the existing volume that each node would take, by name
+    agreed: Choice | None = None  # where it has been decided already
+    existing: tuple[Pool, Rows] | None = None  # the volume that each node would take
 
 
 class UnboundClaims(Rule):
@@ -43,82 +42,105 @@ class UnboundClaims(Rule):
             mask &= options.allowed
         return mask
 
+    def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
+        for claim in _unbound(state, shape):
+            yield Happening.SUPPLY_CHANGED, claim.storage_class
+
+    def depends_on_order(self, state: State, shape: Shape) -> bool:
+        """Whoever comes first has the pick of the volumes, and decides where a shared claim goes."""
+        return any(
+            claim.storage_class in state.storage.offered or _is_shareable(claim) for claim in _unbound(state, shape)
+        )
+
+    def is_final(self, state: State, shape: Shape, remaining: Remaining) -> bool:
+        """Once a shared claim has a node, others may follow to nodes that could not have had it made."""
+        return not any(_is_shareable(claim) and not state.storage.choice_for(claim) for claim in _unbound(state, shape))
+
+
+class Provisioning(Score):
+    """Away from nodes where making the volume has failed, or where other new volumes will use up the capacity."""
+
+    name = "provisioning"
+    weight = 10
+
+    def applies(self, state: State, shape: Shape) -> bool:
+        return bool(shape.pod_rules.claims and _unbound(state, shape))
+
+    def scores(self, state: State, shape: Shape) -> Scores:
+        storage, nodes = state.storage, state.nodes
+        doubts = np.zeros(len(nodes))
+        asked: Counter[str] = Counter()
+        for claim in _unbound(state, shape):
+            doubts += nodes.per_node(storage.turned_down.get(claim.key, {}))
+            if _has_reported_capacity(state, claim):
+                asked[claim.storage_class] += claim.size
+        for storage_class, size in asked.items():
+            promised: Counter[str] = Counter()
+            for choice in storage.provisions():
+                if (other := storage.claims[choice.claim]).storage_class == storage_class:
+                    promised[choice.node] += other.size
+            room = capacity_of(state, storage_class)[1].astype(np.float64)
+            room[nodes.rows_of(promised)] -= [float(size) for node, size in promised.items() if node in nodes.row_of]
+            doubts += room < size
+        return -doubts
+
 
 def choose_volumes(state: State, shape: Shape, row: int) -> tuple[Choice, ...]:
-    node = state.nodes.rows[row].name
-    return tuple(
-        agreed or Choice(claim.key, node, _NONE if volumes is None else volumes[row])
-        for claim, _, agreed, volumes in _each_claim(state, shape)
-    )
+    choices = []
+    for claim, _, agreed, existing in _each_claim(state, shape):
+        volume = ""
+        if existing and (index := existing[1][row]) != existing[0].none:
+            volume = existing[0].volumes[index].key
+        choices.append(agreed or Choice(claim.key, state.nodes.rows[row].name, volume))
+    return tuple(choices)
+
+
+def _unbound(state: State, shape: Shape) -> list[Claim]:
+    claims = state.storage.claims
+    return [claim for key, _ in shape.pod_rules.claims if (claim := claims.get(key)) and not claim.volume]
 
 
 def _each_claim(state: State, shape: Shape) -> Iterator[_Options]:
     storage, nodes = state.storage, state.nodes
-    claims = [claim for key, _ in shape.pod_rules.claims if (claim := storage.claims.get(key)) and not claim.volume]
-    earlier: list[NDArray[np.object_]] = []
-    for claim in sorted(claims, key=lambda claim: claim.size):  # so that each gets the smallest volume that will do
-        if agreed := storage.choice_for(claim.key):
+    earlier: defaultdict[Pool, list[Rows]] = defaultdict(list)
+    for claim in sorted(_unbound(state, shape), key=lambda claim: claim.size):  # so each gets the smallest that will do
+        if agreed := storage.choice_for(claim):
             yield _Options(claim, _following(state, claim, agreed), agreed)
         elif claim.selected_node:
             allowed = _only(nodes, claim.selected_node) & _provisionable(state, claim)
             yield _Options(claim, allowed, Choice(claim.key, claim.selected_node))
-        elif candidates := _candidates(storage, claim):
-            volumes = np.full(len(nodes), _NONE, np.object_)
-            for volume in candidates:  # the smallest comes last, and so prevails
-                rows = _rows_reaching(nodes, volume.affinity)
-                for taken in earlier:
-                    rows = rows[taken[rows] != volume.key]
-                volumes[rows] = volume.key
-            earlier.append(volumes)
-            yield _Options(claim, (volumes != _NONE) | _provisionable(state, claim), None, volumes)
+        elif (reserved := storage.reserved_for(claim)) or claim.storage_class in storage.offered:
+            pool = Pool(nodes, reserved) if reserved else pool_of(state, claim.storage_class)
+            usable = np.ones(pool.none, np.bool_) if reserved else pool.suiting(claim, storage.chosen_volumes)
+            earlier[pool].append(best := pool.smallest(usable, earlier[pool]))
+            yield _Options(claim, (best != pool.none) | _provisionable(state, claim), existing=(pool, best))
         else:
-            yield _Options(claim, _provisionable(state, claim), None)
-
-
-def _candidates(storage: Storage, claim: Claim) -> list[Volume]:
-    def fitting(names: Iterable[str]) -> Iterator[Volume]:
-        for volume in map(storage.volumes.__getitem__, names):
-            if (
-                volume.size >= claim.size
-                and volume.traits == claim.traits
-                and volume.storage_class == claim.storage_class
-            ):
-                yield volume
-
-    reserved = [volume for volume in fitting(storage.offered.get(claim.key, ())) if volume.claim_uid in ("", claim.uid)]
-    found = reserved or [
-        volume
-        for volume in fitting(storage.offered.get(claim.storage_class, ()))
-        if volume.key not in storage.chosen_volumes
-        and claim.access_modes <= volume.access_modes
-        and matches(claim.selector, volume.labels)
-    ]
-    return sorted(found, key=lambda volume: (volume.size, volume.key), reverse=True)
+            yield _Options(claim, _provisionable(state, claim))
 
 
 def _provisionable(state: State, claim: Claim) -> Mask:
-    storage, nodes = state.storage, state.nodes
-    storage_class = storage.classes.get(claim.storage_class)
+    storage_class = state.storage.classes.get(claim.storage_class)
     if storage_class is None or not storage_class.provisioner:
-        return np.zeros(len(nodes), np.bool_)
-    mask = matching_any(nodes, storage_class.topologies)
-    if (driver := storage.drivers.get(storage_class.provisioner)) and driver.reports_capacity:
-        has_capacity = np.zeros(len(nodes), np.bool_)
-        for capacity in storage.capacities.values():
-            if capacity.storage_class == claim.storage_class and capacity.largest_volume >= claim.size:
-                has_capacity[_rows_selected(nodes, capacity.nodes)] = True
-        mask &= has_capacity
+        return np.zeros(len(state.nodes), np.bool_)
+    mask = matching_any(state.nodes, storage_class.topologies)
+    if _has_reported_capacity(state, claim):
+        mask &= capacity_of(state, claim.storage_class)[0] >= claim.size
     return mask
+
+
+def _has_reported_capacity(state: State, claim: Claim) -> bool:
+    storage_class = state.storage.classes.get(claim.storage_class)
+    driver = state.storage.drivers.get(storage_class.provisioner) if storage_class else None
+    return driver is not None and driver.reports_capacity
 
 
 def _following(state: State, claim: Claim, agreed: Choice) -> Mask:
     """The nodes that will reach a claim's volume, once it is where another pod has put it."""
     storage, nodes = state.storage, state.nodes
     if agreed.volume:
-        volume = storage.volumes.get(agreed.volume)
-        return matching_any(nodes, volume.affinity if volume else ())
+        return matching_any(nodes, storage.volumes[agreed.volume].affinity)
     node, storage_class = nodes.get(agreed.node), storage.classes.get(claim.storage_class)
-    if node is None or storage_class is None or claim.access_modes.isdisjoint({"ReadWriteMany", "ReadOnlyMany"}):
+    if node is None or storage_class is None or not _is_shareable(claim):
         return _only(nodes, agreed.node)
     # The volume does not exist yet, so its reach is a forecast. It is checked before any pod is bound.
     drivers = storage.node_drivers.get(agreed.node)
@@ -128,23 +150,11 @@ def _following(state: State, claim: Claim, agreed: Choice) -> Mask:
     return mask
 
 
+def _is_shareable(claim: Claim) -> bool:
+    return not claim.access_modes.isdisjoint(_FOR_MANY_NODES)
+
+
 def _only(nodes: NodeTable, name: str) -> Mask:
     mask = np.zeros(len(nodes), np.bool_)
     mask[nodes.rows_of([name])] = True
     return mask
-
-
-def _rows_reaching(nodes: NodeTable, affinity: tuple[NodeTerm, ...] | None) -> Rows:
-    return _remembered(nodes, affinity, partial(matching_any, nodes, affinity))
-
-
-def _rows_selected(nodes: NodeTable, selector: Selector) -> Rows:
-    return _remembered(nodes, ("selector", selector), partial(selected, nodes, selector))
-
-
-def _remembered(nodes: NodeTable, key: Hashable, mask: Callable[[], Mask]) -> Rows:
-    """As rows and in a cache of their own: there may be one for each node, of one row each."""
-    cache: dict[Hashable, Rows] = nodes.derived("storage rows", dict)
-    if key not in cache:
-        cache[key] = np.flatnonzero(mask())
-    return cache[key]
