@@ -123,6 +123,19 @@ spec:
                       lastTransitionTime: {type: string, format: date-time}
 
 ---
+# Source: berth/templates/priorityclass.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+value: 1000000000  # the highest that is not reserved for the system
+description: For Berth's own pods. While they do not run, nothing that asks for Berth is scheduled.
+
+---
 # Source: berth/templates/disruptionbudget.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -295,6 +308,7 @@ spec:
         checksum/config: "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
     spec:
       serviceAccountName: berth
+      priorityClassName: berth
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -353,3 +367,28 @@ spec:
       volumes:
         - name: config
           configMap: {name: berth}
+
+---
+# Source: berth/templates/flowschema.yaml
+# Otherwise renewals of the Lease queue behind Berth's own binds, and a burst of work could cost it the lead.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-leader-election
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth, namespace: "berth-system"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["berth-system"]
+          verbs: [get, create, update]

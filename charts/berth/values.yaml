@@ -39,6 +39,14 @@ dashboard:  # a ConfigMap for Grafana's dashboard sidecar
 resources:
   requests: {cpu: 500m, memory: 512Mi}
 
+priorityClassName: ""  # default: one that the chart creates
+flowSchema:
+  enabled: true  # gives the Lease's renewals the API server's leader-election priority
+networkPolicy:
+  enabled: false
+  scrapers: []  # NetworkPolicy peers that may reach the metrics port; empty is everyone
+  apiServerPorts: [443, 6443]
+
 nodeSelector: {}
 tolerations: []
 affinity: {}

@@ -15,9 +15,17 @@ from tests.support.proxy import Proxy
 @pytest.fixture(scope="session")
 def sandbox():
     with Sandbox(crd=False) as sandbox:
-        helm("install", "berth", CHART, "--namespace", NAMESPACE, "--create-namespace", kubeconfig=sandbox.kubeconfig)
-        # With no kubelet to run the Deployment's pod, tests start Berth themselves.
-        sandbox.kubectl("scale", "deployment/berth", "--replicas=0", "--namespace", NAMESPACE)
+        # With no kubelet to run the Deployment's pods, tests start Berth themselves.
+        helm(
+            "install",
+            "berth",
+            CHART,
+            "--namespace",
+            NAMESPACE,
+            "--create-namespace",
+            "--set=replicas=0",
+            kubeconfig=sandbox.kubeconfig,
+        )
         yield sandbox
 
 

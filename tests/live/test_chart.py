@@ -1,10 +1,14 @@
 import json
+import subprocess
 
+import aiohttp
+import pytest
 from ruamel.yaml import YAML
 
 from scheduler.kube.api import path_of
 from tests.support.helm import CHART, NAMESPACE, ROOT, helm, install_manifest, render
-from tests.support.objects import node, pod
+from tests.support.live_world import eventually
+from tests.support.objects import node, pod, queue
 from tests.support.steps import BOUND
 
 
@@ -41,3 +45,53 @@ def test_berth_runs_with_the_deployments_arguments_and_config(world, tmp_path):
     world.start(*(each.replace("/etc/berth", str(tmp_path)) for each in arguments if "POD_IP" not in each))
     world.create(node("n1"), pod("other"), pod("ours", schedulerName="batch"))
     world.expect({"ours": BOUND, "other": ""})
+
+
+@pytest.mark.parametrize("value", ["replica=3", "config.gangTimout=5m", "config.gangTimeout=300", "logLevel=loud"])
+def test_the_schema_refuses_wrong_values(value, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        render("--set", value)
+    assert value.partition("=")[0].rpartition(".")[2] in capfd.readouterr().err
+
+
+def test_the_lease_has_a_flow_of_its_own(world):
+    flow = world.client.get(path_of("flowschemas", "berth-leader-election", api="flowcontrol.apiserver.k8s.io/v1"))
+    url = world.sandbox.server + path_of("leases", "berth", namespace=NAMESPACE, api="coordination.k8s.io/v1")
+
+    async def flow_of_a_renewal():
+        connector = aiohttp.TCPConnector(ssl=world.client.api.credentials.tls)
+        async with aiohttp.ClientSession(
+            connector=connector, headers={"Authorization": f"Bearer {world.token}"}
+        ) as session:
+            return (await session.get(url)).headers["X-Kubernetes-PF-FlowSchema-UID"]
+
+    assert world.client.spawn(flow_of_a_renewal()).result() == flow["metadata"]["uid"]
+
+
+def test_a_release_passes_restricted_pod_security_upgrades_and_uninstalls_without_loss(world):
+    kubectl, options = world.sandbox.kubectl, {"kubeconfig": world.sandbox.kubeconfig}
+    kubectl("create", "namespace", "strict")
+    kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted")
+    world.create(queue("kept"), node("n1"), pod("running"))
+    world.expect({"running": BOUND})
+
+    def check_replica_sets(count):
+        assert len(kubectl("get", "replicasets", "-n", "strict", "-o", "name").split()) == count
+        assert len(kubectl("get", "pods", "-n", "strict", "-o", "name").split()) >= 2
+
+    helm("install", "second", CHART, "-n", "strict", **options)
+    try:
+        eventually(lambda: check_replica_sets(1))
+        changes = ["--set=config.gangTimeout=1m", "--set=networkPolicy.enabled=true"]
+        helm("upgrade", "second", CHART, "-n", "strict", *changes, **options)
+        eventually(lambda: check_replica_sets(2))  # a change of config restarts the pods
+        assert (
+            kubectl("get", "networkpolicies,poddisruptionbudgets", "-n", "strict", "-o", "name").count("second-berth")
+            == 2
+        )
+    finally:
+        helm("uninstall", "second", "-n", "strict", **options)
+    assert "second-berth" not in kubectl(
+        "get", "clusterroles,priorityclasses,flowschemas,deployments", "-A", "-o", "name"
+    )
+    assert world.get("Queue", "kept") and world.get("Pod", "running")["spec"]["nodeName"] == "n1"

@@ -18,6 +18,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "berth.name" . }}
+      priorityClassName: {{ .Values.priorityClassName | default (include "berth.name" .) }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
