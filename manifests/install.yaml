@@ -199,6 +199,7 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [berth.dev], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues/status], verbs: [patch]}
 ---
@@ -294,6 +295,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}  # an extra pod of this priority could preempt a gang's member
   selector:
     matchLabels:
       app.kubernetes.io/name: berth

@@ -69,30 +69,30 @@ def regroup(run: Run, gang: Gang) -> None:
         gang.core, gang.next_regroup = None, run.now
         menders = set(choose_members(candidates, lacking)[0])
         for waiter in candidates:
-            if not lacking.members and not waiter.refusals:  # an elastic member; that spell is over
-                waiter.lacked_since = None
             _file_alone(run.state, waiter, gang.key if waiter in menders else None)
-        if lacking.members:
-            _time_shortness(run, gang)
-    elif candidates:
-        _file_together(run, gang, candidates, lacking)
+        _time_shortness(run, gang)
+    else:
+        gang.short_since = None
+        if candidates:
+            _file_together(run, gang, candidates, lacking)
 
 
 def _time_shortness(run: Run, gang: Gang) -> None:
-    """The time is kept on the members, so that a bind that is refused again and again does not restart it."""
-    times = []
-    for waiter in gang.waiting.values():
-        waiter.lacked_since = run.now if waiter.lacked_since is None else waiter.lacked_since
-        times.append(waiter.lacked_since)
-    if times:
-        run.state.short_gangs[gang.key] = min(times) + run.state.config.gang_timeout
+    """Only binds that were seen to succeed stop the clock, or one that is always refused would keep resetting it."""
+    if not gang.complete and any(waiter.pod.phase is Phase.PENDING for waiter in gang.waiting.values()):
+        gang.short_since = run.now if gang.short_since is None else gang.short_since
+        run.state.short_gangs[gang.key] = gang.short_since + run.state.config.gang_timeout
+    elif not gang.unconfirmed:
+        gang.short_since = None
+        run.state.short_gangs.pop(gang.key, None)
+        if gang.complete:
+            gang.unconfirmed_run = ""
 
 
 def _hold_back(run: Run, gang: Gang, wait: Wait) -> None:
-    gang.complete, gang.touched = False, {}
+    gang.complete, gang.touched, gang.short_since = False, {}, None
     for waiter in gang.waiting.values():
         run.state.backlog.withdraw(waiter.application)
-        waiter.lacked_since = None
     run.tell([waiter for waiter in gang.waiting.values() if waiter.can_be_tried], wait)
 
 
@@ -172,7 +172,6 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
     backlog = run.state.backlog
     for waiter in candidates:
         backlog.withdraw(waiter.application)
-        waiter.lacked_since = None
     gang.next_regroup = run.now + len(gang.waiting) * _PAUSE_PER_MEMBER
     # From all members: one that is stuck is waited for, since the earliest (a driver, a head) is never elastic.
     chosen, elastic = choose_members(gang.waiting.values(), lacking)

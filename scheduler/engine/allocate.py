@@ -105,6 +105,7 @@ def _start(run: Run, application: Application) -> Wait | None:
     run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
     if application.gang:  # its elastic members compete from now on
         gang = run.state.gangs[application.gang]
+        gang.unconfirmed_run = gang.run
         gang.preparing = [member for member in application.members if member.choices]
         regroup(run, gang)
     return None

@@ -50,7 +50,6 @@ class Waiter:
     wait: Wait | None = None  # the reason that it was last given
     refusal: Wait | None = None  # the API's answer to its last bind, while it backs off
     refusals: int = 0
-    lacked_since: float | None = None  # when it first waited as a member of a short gang
     choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
 
     @property

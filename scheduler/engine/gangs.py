@@ -29,6 +29,9 @@ class Gang:
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
     core: Application | None = None  # its minimum, as last filed
     preparing: list[Waiter] = field(default_factory=list)  # members of its minimum that had claims to bind
+    unconfirmed: int = 0  # running members that are only assumed
+    unconfirmed_run: str = ""  # a run that was placed here, and has yet to be seen with its minimum bound
+    short_since: float | None = None  # since when members have waited to mend it
     next_regroup: float = float("-inf")
     complete: bool = False  # whether it had its minimum at the last cycle
 

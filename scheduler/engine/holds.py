@@ -16,7 +16,7 @@ def keep_holds(run: Run) -> None:
     """Runs before anything is placed, so that nothing else sees the room as free."""
     state = run.state
     for pod in state.changes.lost_members:
-        if pod.membership and pod.membership.gang in state.gangs and pod.node in state.nodes.row_of:
+        if pod.membership and pod.membership.gang in state.gangs:
             hold = Hold(pod.node, pod.requests, account_of(pod.queue, pod.namespace), run.now + HOLD_SECONDS)
             _charge(state, hold, 1)
             state.holds.setdefault(pod.membership.gang, []).append(hold)

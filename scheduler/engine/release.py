@@ -3,7 +3,7 @@
 A gang that once had its minimum may be doing useful work, so it goes only if something waiting can use its room.
 """
 
-from itertools import islice
+from itertools import chain, islice
 
 from scheduler.engine.backlog import Line
 from scheduler.engine.fill import fill
@@ -28,13 +28,22 @@ def release_short_gangs(run: Run) -> None:
         gang = state.gangs.get(key)
         if gang is None or not gang.is_short or key in state.released:
             del state.short_gangs[key]
-        elif due > run.now or state.backlog.ready or run.budget <= 0:  # what is ready might mend it, or need no room
+        elif (
+            due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases
+        ):  # what is ready might mend it, or need no room
             run.wake_at(max(due, run.now))
         elif why := _reason_to_release(run, gang):
             _release(run, gang, why)
         else:
             state.short_gangs[key] = run.now + _LOOK_AGAIN
             run.wake_at(run.now + _LOOK_AGAIN)
+
+
+def call_off(state: State, release: Release) -> None:
+    """None of its pods was evicted, so the gang goes on as a short one."""
+    state.evicting.difference_update(pod.uid for pod in release.pods)
+    if release.gang in state.released:
+        state.released[release.gang] = float("-inf")
 
 
 def end_backoffs(run: Run) -> None:
@@ -58,50 +67,60 @@ def _reason_to_release(run: Run, gang: Gang) -> str:
     if not missing:  # nothing says that it wants more: it may be winding down
         return ""
     stuck = f"{lacking.members} of its minimum of {minimum} could not be placed for {run.state.config.gang_timeout:g} s"
-    # A run is named after its first members. If those that wait complete the name, they were never bound.
-    if run_id([*gang.running, *(each.pod.uid for each in missing)]) == gang.run:
+    # A run is named after its first members. So after a restart, those that complete the name were never bound.
+    if gang.run and gang.run in (gang.unconfirmed_run, run_id([*gang.running, *(each.pod.uid for each in missing)])):
         return f"it never started whole: {stuck}"
     return f"{stuck}, and waiting work can use its room" if _is_room_wanted(run, gang) else ""
 
 
 def _is_room_wanted(run: Run, gang: Gang) -> bool:
+    """Whether something would start in its room that the room of earlier releases will not serve."""
     state = run.state
+    pods = [state.bound[uid] for uid in gang.running]
     with run.acting("release"), Transaction(state) as transaction:
-        pods = [state.bound[uid] for uid in gang.running]
+        for uid in state.evicting - gang.running.keys():
+            if state.bound[uid].takes_room:
+                transaction.evict(state.bound[uid])
+        before = transaction.checkpoint()
         for pod in pods:
             transaction.evict(pod)
         rows = state.nodes.rows_of({pod.node for pod in pods})
         most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
-        lines = (
-            line
-            for reason in (Reason.UNSCHEDULABLE, Reason.QUEUE_LIMIT)
-            for line in state.backlog.blocked[reason]
-            if _might_gain(state, line, gang, most)
-        )
-        checkpoint = transaction.checkpoint()
-        for line in islice(lines, _MOST_LINES_TRIED):
-            application = line.applications[0]
-            run.budget -= len(application.members)
-            run.plan.applications_tried[application.profile, run.action] += 1
-            state.nominations.view_as(application.priority)
-            if not fill(run, transaction, application.groups):
-                return True
-            transaction.rollback(checkpoint)
-    return False
+        blocked = chain(state.backlog.blocked[Reason.UNSCHEDULABLE], state.backlog.blocked[Reason.QUEUE_LIMIT])
+        lines = islice((line for line in blocked if _might_gain(state, line, gang, most)), _MOST_LINES_TRIED)
+        gaining = [line for line in lines if _would_start(run, transaction, line)]
+        transaction.rollback(before)
+        return any(not _would_start(run, transaction, line) for line in gaining)
 
 
 def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> bool:
-    if (
-        line.applications[-1].members[0].pod.uid in gang.waiting
-        and line.applications[0].members[0].pod.uid in gang.waiting
-    ):
+    membership = line.applications[0].members[0].pod.membership
+    if membership and (membership.gang == gang.key or membership.gang in state.released):
         return False
-    if find_excesses(state.queues, state.queues.path(line.account), line.asked):
+    if _is_at_limit(state, line):
         return False
-    is_at_limit = line.wait is not None and bool(line.wait.queue)
-    return is_at_limit or any(
+    was_at_limit = line.wait is not None and bool(line.wait.queue)
+    return was_at_limit or any(
         all(amount <= most.get(name, 0) for name, amount in shape.requests) for shape in line.shapes
     )
+
+
+def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
+    application, checkpoint = line.applications[0], transaction.checkpoint()
+    run.budget -= len(application.members)
+    run.plan.applications_tried[application.profile, run.action] += 1
+    run.state.nominations.view_as(application.priority)
+    try:
+        return not _is_at_limit(run.state, line) and not fill(run, transaction, application.groups)
+    except Exception as error:  # as in allocate, one application's fault stops nothing else
+        run.plan.errors.append((application.members[0].pod, error))
+        return False
+    finally:
+        transaction.rollback(checkpoint)
+
+
+def _is_at_limit(state: State, line: Line) -> bool:
+    return bool(find_excesses(state.queues, state.queues.path(line.account), line.asked))
 
 
 def _release(run: Run, gang: Gang, why: str) -> None:

@@ -176,6 +176,8 @@ class State:
         self.bound[pod.uid] = pod
         self.neighbours.bound.add(pod)
         self.assumed[pod.uid] = waiter
+        if membership:
+            self.gangs[membership.gang].unconfirmed += 1
         waiter.choices, waiter.wait = choices, None
         self._signal(Happening.CLAIM_CHANGED, [choice.claim for choice in choices])
         return pod
@@ -216,15 +218,19 @@ class State:
             self.changes.pods[pod.uid] = None
 
     def _settle(self, uid: str) -> None:
-        if (waiter := self.assumed.pop(uid, None)) and waiter.choices:
-            for choice in waiter.choices:
-                self.storage.choose(choice, -1)
-            self._signal(Happening.CLAIM_CHANGED, [choice.claim for choice in waiter.choices])
-            claims = filter(None, (self.storage.claims.get(choice.claim) for choice in waiter.choices))
-            self._signal(Happening.SUPPLY_CHANGED, [claim.storage_class for claim in claims if not claim.volume])
-            if waiter.pod.membership and waiter.pod.membership.gang in self.gangs:
-                self.changes.gangs[waiter.pod.membership.gang] = None
-            waiter.choices = ()
+        if (waiter := self.assumed.pop(uid, None)) is None:
+            return
+        if membership := self.bound[uid].membership:
+            gang = self.gangs[membership.gang]
+            gang.unconfirmed -= 1
+            if waiter.choices or not gang.unconfirmed:
+                self.changes.gangs[gang.key] = None
+        for choice in waiter.choices:
+            self.storage.choose(choice, -1)
+            self._signal(Happening.CLAIM_CHANGED, [choice.claim])
+            if (claim := self.storage.claims.get(choice.claim)) and not claim.volume:
+                self._signal(Happening.SUPPLY_CHANGED, [claim.storage_class])
+        waiter.choices = ()
 
     def _charge(self, pod: Pod, times: int) -> None:
         if not pod.takes_room:

@@ -41,9 +41,10 @@ class Lease:
     def is_held(self) -> bool:
         return time.monotonic() < self._held_until
 
-    async def acquire(self) -> None:
-        while not await self.claim():
-            await asyncio.sleep(POLL_EVERY)
+    @property
+    def seconds_left(self) -> int:
+        """Until another replica could take it."""
+        return max(1, int(self._held_until + DURATION - RENEW_WITHIN - time.monotonic()))
 
     async def keep(self) -> None:
         """Returns once the Lease may have passed to another."""

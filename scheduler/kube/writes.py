@@ -24,7 +24,8 @@ def binding_annotations(pod: Pod) -> dict[str, str]:
     return {names.ADMITTED_QUEUE: pod.queue} | ({names.GANG_RUN: pod.membership.run} if pod.membership else {})
 
 
-async def bind(api: Api, pod: Pod) -> None:
+async def bind(api: Api, pod: Pod, seconds: int = 60) -> None:
+    """The server gives up after `seconds`, so that the write cannot land in another leader's time."""
     binding = {
         "apiVersion": "v1",
         "kind": "Binding",
@@ -32,7 +33,7 @@ async def bind(api: Api, pod: Pod) -> None:
         "metadata": {"name": pod.name, "uid": pod.uid, "annotations": binding_annotations(pod)},
         "target": {"kind": "Node", "name": pod.node},
     }
-    await api.send("POST", f"{pod_path(pod)}/binding", binding)
+    await api.send("POST", f"{pod_path(pod)}/binding?timeout={seconds}s", binding)
 
 
 async def set_waiting(api: Api, pod: Pod, wait: Wait, version: str, before: Condition | None) -> Condition:
@@ -45,10 +46,10 @@ async def set_waiting(api: Api, pod: Pod, wait: Wait, version: str, before: Cond
     return condition
 
 
-async def evict(api: Api, pod: Pod) -> None:
+async def evict(api: Api, pod: Pod, seconds: int) -> None:
     options = {"preconditions": {"uid": pod.uid}}
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}, "deleteOptions": options}
-    await api.send("POST", f"{pod_path(pod)}/eviction", eviction)
+    await api.send("POST", f"{pod_path(pod)}/eviction?timeout={seconds}s", eviction)
 
 
 async def select_node(api: Api, claim: Claim, node: str) -> int:

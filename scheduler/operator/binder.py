@@ -104,7 +104,7 @@ class Binder:
         retries = Retries()
         while self._leadership.term == term:
             try:
-                await writes.bind(self._api, pod)
+                await writes.bind(self._api, pod, self._leadership.seconds_left)
                 return Outcome.BOUND
             except ApiError as error:
                 # A lost reply may hide a success, and a conflict may be our own earlier try.

@@ -3,17 +3,19 @@
 import asyncio
 import itertools
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 import structlog
 
 from scheduler.kube.api import METADATA_LIST, Api, ApiError, path_of
-from scheduler.kube.lease import Lease
+from scheduler.kube.lease import POLL_EVERY, Lease
 from scheduler.kube.objects import Identified
 from scheduler.kube.retry import Retries
 from scheduler.operator.cache import Cache
 
 log = structlog.get_logger()
+_MOST_SECONDS_BEHIND = 120
 
 
 class Leadership:
@@ -28,6 +30,10 @@ class Leadership:
         """0 while standing by. What was decided in one term is never written in another."""
         return self._term if self.lease is None or self.lease.is_held else 0
 
+    @property
+    def seconds_left(self) -> int:
+        return self.lease.seconds_left if self.lease else 60
+
     async def try_first(self) -> None:
         """Call before listing anything: then the lists themselves hold all that the last leader wrote."""
         if self.lease and await self.lease.claim():
@@ -35,15 +41,21 @@ class Leadership:
 
     async def run(self, cache: Cache, on_lead: Callable[[], None]) -> None:
         while self.lease:
-            if not self._term:
-                await self.lease.acquire()
-            leading = asyncio.create_task(self._lead(cache, on_lead))
+            while not self._term and not (cache.is_current and await self.lease.claim()):
+                await asyncio.sleep(POLL_EVERY)
+            duties = [asyncio.create_task(each) for each in (self.lease.keep(), self._lead(cache, on_lead))]
             try:
-                await self.lease.keep()
+                done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                leading.cancel()
+                for duty in duties:
+                    duty.cancel()
             self._term = 0
-            log.error("lost the Lease, so standing by")
+            log.error(
+                "could not keep up with the cluster, so standing by"
+                if duties[1] in done
+                else "lost the Lease, so standing by"
+            )
+            done.pop().result()
         await asyncio.Future()
 
     async def resign(self) -> None:
@@ -52,13 +64,20 @@ class Leadership:
             await self.lease.release()
 
     async def _lead(self, cache: Cache, on_lead: Callable[[], None]) -> None:
-        if not self._term:
-            newest = await self._newest_bound_version(cache)
-            while cache.bound.version < newest:
-                await asyncio.sleep(0.02)
-            self._term = next(self._terms)
-        log.info("leading")
-        on_lead()
+        """Returns if this replica is of no use as the leader, so that the Lease lapses and another can try."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_MOST_SECONDS_BEHIND) as patience:
+                if not self._term:
+                    newest = await self._newest_bound_version(cache)
+                    while cache.bound.version < newest:
+                        await asyncio.sleep(0.02)
+                    self._term = next(self._terms)
+                log.info("leading")
+                on_lead()
+                while True:
+                    await asyncio.sleep(1)
+                    if cache.is_current:
+                        patience.reschedule(asyncio.get_running_loop().time() + _MOST_SECONDS_BEHIND)
 
     async def _newest_bound_version(self, cache: Cache) -> int:
         """Each of these versions is an event on the bound stream, which therefore reaches the newest of them."""

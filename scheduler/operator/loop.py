@@ -32,7 +32,7 @@ class Loop:
         self.cache = Cache(state, self.wake)
         self.binder = Binder(api, self.cache, leadership, self._on_outcome)
         self.reporter = Reporter(api, self.cache, self.binder.idle, leadership)
-        self.evictor = Evictor(api, leadership, self._on_eviction)
+        self.evictor = Evictor(api, self.cache, leadership, self.reporter, metrics)
         self.cache.on_sighting = self.reporter.note_pod
 
     def wake(self) -> None:
@@ -72,14 +72,6 @@ class Loop:
             self._alarm.cancel()
         if plan.wake_at is not None:
             self._alarm = asyncio.get_running_loop().call_later(plan.wake_at - time.monotonic(), self.wake)
-
-    def _on_eviction(self, pod: Pod, message: str, is_evicted: bool) -> None:
-        if is_evicted:
-            self._metrics.record_eviction(pod.profile, "gang_release")
-            self.reporter.note_released(pod, message)
-        else:
-            self._state.evicting.discard(pod.uid)
-            self.wake()
 
     def _on_outcome(self, start: Start, pod: Pod, outcome: Outcome) -> None:
         now = time.monotonic()

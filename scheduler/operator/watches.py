@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import kopf
@@ -57,6 +57,7 @@ async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyn
         return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(progress))
 
     await kopf.operator(
+        identity=cast(Any, "berth"),  # or kopf looks up the user's name, and the image's user has none
         registry=registry,
         settings=_settings(),
         clusterwide=True,

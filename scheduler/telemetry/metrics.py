@@ -51,8 +51,6 @@ class Metrics:
         for labels, applications in plan.applications_tried.items():
             self._observe(catalogue.APPLICATIONS_TRIED, applications, *labels)
             self._observe(catalogue.NODES_TRIED, plan.nodes_tried[labels], *labels)
-        for release in plan.releases:
-            self._counter(catalogue.RELEASES.name, release.pods[0].profile).inc()
         for action, seconds in plan.action_seconds.items():
             self._observe(catalogue.ACTION, seconds, action)
         for plugin, seconds in plan.plugin_seconds:
@@ -67,6 +65,9 @@ class Metrics:
         self._observe(catalogue.BINDING, binding, pod.profile)
         if result == "scheduled" and pod.queue in self._state.queues.queues:
             self._observe(catalogue.POD_LATENCY, now - pod.arrived, pod.profile, pod.queue)
+
+    def record_release(self, profile: str) -> None:
+        self._counter(catalogue.RELEASES.name, profile).inc()
 
     def record_eviction(self, profile: str, cause: str) -> None:
         self._counter(catalogue.EVICTIONS.name, profile, cause).inc()

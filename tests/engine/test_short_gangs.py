@@ -144,3 +144,57 @@ def test_a_member_that_is_always_refused_releases_its_gang_and_each_back_off_is_
             world.create(spare(f"mate-{len(times)}"))
         world.now = world.now if world.state.changes else plan.wake_at
     assert times[0] == 300 and times[1] - times[0] >= 360 and times[2] - times[1] >= 420
+
+
+def short_gangs(*names):
+    """Each has one member running on a node of its own, and a replacement with nowhere to go."""
+    world = EngineWorld(
+        [node(f"{name}{n}", 4) for name in names for n in range(2)], [gang(name, 2, 4) for name in names]
+    )
+    for name in names:
+        world.delete("Node", f"{name}0")
+        world.delete("Pod", f"{name}-0")
+    return world
+
+
+def test_one_waiting_pod_releases_one_gang_however_slowly_that_ends():
+    world = short_gangs(*"abc")
+    Create([pod(f"{name}-spare", 5, gang=name, minimum=2) for name in "abc"], pod("waiting", 1)).run(world)
+    world.now += 301
+    found = []
+    for _ in range(10):
+        found += world.decide().releases
+        world.now += 5
+    assert len(found) == 1
+
+
+def test_of_two_short_gangs_one_is_released_to_mend_the_other():
+    world = short_gangs("a", "b")
+    Create([pod(f"{name}-spare", 4, gang=name, minimum=2) for name in "ab"]).run(world)
+    world.wait(1000)
+    assert len(releases(world)) == 1
+    expect(world, {"*": {BOUND: 2, INCOMPLETE: 1}})
+
+
+def test_each_spell_of_being_short_has_its_own_timeout():
+    world = EngineWorld(node("n1", 8), gang("g", 2, 4), pod("odd", gang="g", queue="nowhere"), pod("waiting", 4))
+    for lost, replacement in (("g-0", "first"), ("g-1", "second")):
+        world.delete("Pod", lost, grace=30)
+        world.create(spare(replacement))
+        world.wait(20)
+        world.delete("Pod", lost)
+        world.wait(1000)
+    assert not releases(world)
+
+
+def test_a_gang_that_never_started_whole_is_released_although_its_members_have_changed():
+    world = EngineWorld(node("n1", 8))
+    world.is_up = False
+    Create(gang("g", 2, 4)).run(world)
+    first, second = world.decide().starts[0].pods
+    world.state.put_pod(first)
+    world.state.remove_pod(second.uid)
+    world.create(spare(gpus=8))
+    world.decide()
+    world.now += 301
+    assert "never started whole" in world.decide().releases[0].message

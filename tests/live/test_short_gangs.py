@@ -63,3 +63,18 @@ def test_killed_between_binds_with_the_rest_of_the_room_gone(world, proxy, impat
     world.create(foreign("other", "n1", 36))
     world.start(*impatient)
     world.expect({"g-*": {"WaitingForGang": 36}})
+
+
+def test_a_disruption_budget_that_cannot_spare_the_whole_gang_keeps_all_of_it(world, denial, impatient):
+    world.start(*impatient)
+    world.sandbox.kubectl(
+        "create", "poddisruptionbudget", "keep", "--selector=berth.dev/gang=kept", "--min-available=1"
+    )
+    try:
+        world.create(node("n1", 8), [pod(name, 1, gang="kept", minimum=3) for name in ("a", "b", "denied")])
+        world.berth.process.wait_until(lambda: '"budget": "keep"' in world.berth.process.log.read_text())
+        world.expect({"a": BOUND, "b": BOUND})
+        denial.lift()
+        world.expect({"*": {BOUND: 3}})
+    finally:
+        world.sandbox.kubectl("delete", "poddisruptionbudget", "keep")

@@ -4,6 +4,10 @@ metadata:
   {{- include "berth.metadata" (list . "" dict) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if gt (int .Values.replicas) 1 }}
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}  # an extra pod of this priority could preempt a gang's member
+  {{- end }}
   selector:
     matchLabels:
       {{- include "berth.selector" . | nindent 6 }}
