@@ -7,7 +7,7 @@ demo: .venv/ready
 	$(BIN)/berth demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile  # the live tests mostly wait
 
 lint: .venv/ready
 	$(BIN)/ruff check

@@ -17,7 +17,7 @@ def test_the_checker_catches_a_broken_scheduler():
     with Sandbox() as sandbox:
         client, served = sandbox.client, set()
         workload = Workload(client, random.Random(1), nodes=1, patience=0.5)
-        for _ in range(60):
+        for _ in range(120):
             workload.submit()
         deadline = time.monotonic() + 60
         while len(workload.checker.violations) < 3 and time.monotonic() < deadline:

@@ -8,7 +8,7 @@ from scheduler.sandbox import manifests
 from tests.chaos.checker import GPU, Checker
 
 GPUS_PER_NODE = 8
-LIMITS = {"red": 24, "green": 48, "blue": 96}
+LIMITS = {"red": 40, "green": 48, "blue": 96}
 
 
 class Workload:
