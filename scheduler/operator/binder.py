@@ -19,7 +19,7 @@ from scheduler.operator.provisioner import Abandoned, Provisioner
 from scheduler.operator.settler import Settler
 
 log = structlog.get_logger()
-CONCURRENCY = 64  # a sixth faster than 32; twice as many again gains nothing
+CONCURRENCY = 64
 # Deciding pauses while this many binds wait, so that urgent work never queues behind a long backlog.
 HIGH_WATER = 160
 

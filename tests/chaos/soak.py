@@ -50,7 +50,7 @@ class Soak:
 
     def run(self, seconds, gangs, faults):
         weights = {self.cut_watches: 22, self.expire_watches: 14, self.lose_replies: 14, self.lose_node: 20}
-        weights |= {self.terminate: 8, self.kill: 9, self.freeze: 7, self.restart_api_server: 6}
+        weights |= {self.terminate: 8, self.kill: 9, self.freeze: 12, self.restart_api_server: 6}
         # Each kind once, and the rest at random.
         planned = [*weights, *self.draw.choices(list(weights), list(weights.values()), k=max(0, faults - len(weights)))]
         self.draw.shuffle(planned)
@@ -93,10 +93,10 @@ class Soak:
         self._replace_mortal(signal.SIGKILL)
 
     def freeze(self):
-        """Long enough, at times, to lose the Lease."""
-        process = self.draw.choice([self.mortal, self.survivor, self.survivor]).process.popen
+        """Mostly the survivor, and long enough to lose the Lease, so that the one that gets killed often leads."""
+        process = self.draw.choice([self.mortal, *[self.survivor] * 4]).process.popen
         process.send_signal(signal.SIGSTOP)
-        self._thaw_at[process] = time.monotonic() + self.draw.choice([3, 18])
+        self._thaw_at[process] = time.monotonic() + self.draw.choice([3, 18, 18, 18])
 
     def restart_api_server(self):
         self.sandbox.restart_api_server()
