@@ -102,9 +102,11 @@ class Operator:
         done, _ = await asyncio.wait([goal, *self._tasks], return_when=asyncio.FIRST_COMPLETED)
         goal.cancel()
         for task in done:
-            if task is self._watches and not self._stopping.is_set():
+            if task is self._watches and task.exception():
                 await check_cluster(self._api, leader_elect=False)  # it can name the usual causes
-                raise BerthError(f"the watches ended: {task.exception() or 'stopped by a signal'}")
+                raise BerthError(f"the watches ended: {task.exception()}")
+            if task is self._watches:  # a signal came in the moment when kopf had the handlers
+                self._stopping.set()
             task.result()
 
     async def _end_tasks(self) -> None:

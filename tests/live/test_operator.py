@@ -144,6 +144,7 @@ def test_logs_on_a_terminal_are_for_people(world):
         os.close(terminal)
         line = screen.readline()
         standby.terminate()
+        standby.wait()  # while it can still write to the terminal
     assert "waiting for the Lease" in line and not line.startswith("{")
     assert standby.returncode == 0
 
