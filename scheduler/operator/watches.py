@@ -56,6 +56,12 @@ async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyn
             await asyncio.sleep(1)
         return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(progress))
 
+    def report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        # Stopped in the middle of an event, kopf's watch generator fails to close. Nothing is lost by it.
+        if not (stop.is_set() and "after athrow()" in str(context.get("exception"))):
+            loop.default_exception_handler(context)
+
+    asyncio.get_running_loop().set_exception_handler(report)
     await kopf.operator(
         identity=cast(Any, "berth"),  # or kopf looks up the user's name, and the image's user has none
         registry=registry,

@@ -36,7 +36,9 @@ class Checker:
         self._half_since = {job: self._half_since.get(job, now) for job in half}
         for job, since in self._half_since.items():
             if now - since > self._patience:
-                self.violations.setdefault("half gang", f"{job} has had {running[job]} of {self.sizes[job]} pods")
+                pending = sum(pod.job == job and not pod.node for pod in list(self._pods.values()))
+                counts = f"{running[job]} of {self.sizes[job]} pods running, and {pending} pending"
+                self.violations.setdefault("half gang", f"{job} has had {counts}")
         return [job for job, size in self.sizes.items() if running[job] >= size]
 
     def check_finished(self):

@@ -24,7 +24,8 @@ class Workload:
         self.checker = Checker(client, GPUS_PER_NODE, LIMITS, patience)
 
     def submit(self):
-        team, size = self.draw.choice(list(LIMITS)), self.draw.randint(2, 5)
+        # The Job controller waits 80 s to replace four lost pods, and twice as long for each one more.
+        team, size = self.draw.choice(list(LIMITS)), self.draw.randint(2, 4)
         name = f"{team}-{self.submitted}"
         spec = manifests.pod_spec({GPU: self.draw.choice([1, 1, 2, 4])})
         job = manifests.job({"name": name, "namespace": team}, size, {"berth.dev/min-members": str(size)}, spec)
