@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scheduler.engine import gang_waits
 from scheduler.engine.backlog import Application, Groups, Shape, Waiter
 from scheduler.engine.gangs import Gang, Need, choose_members
-from scheduler.engine.holds import keep_holds
+from scheduler.engine.lost_members import keep_room_of_lost_members
 from scheduler.engine.queues import account_of
 from scheduler.engine.release import end_backoffs
 from scheduler.engine.run import Run
@@ -28,7 +28,7 @@ def admit(run: Run) -> bool:
     """Returns whether all changes are in. Until they are, nothing may be placed: the order would be wrong."""
     state, changes = run.state, run.state.changes
     _mark_affected(run)
-    keep_holds(run)
+    keep_room_of_lost_members(run)
     end_backoffs(run)
     for uid in list(islice(changes.pods, run.budget * _ADMITTED_PER_TRY)):
         del changes.pods[uid]
@@ -49,7 +49,8 @@ def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
     del run.state.changes.gangs[gang.key]
     if gang.key in run.state.released:
-        _hold_back(run, gang, gang_waits.backing_off(gang))
+        is_backing_off = run.state.released[gang.key] > run.now
+        _hold_back(run, gang, (gang_waits.backing_off if is_backing_off else gang_waits.being_evicted)(gang))
         return
     gang.preparing = [member for member in gang.preparing if member.choices]
     if gang.preparing:  # its minimum may yet be given up, so nothing of it may be bound
@@ -79,14 +80,15 @@ def regroup(run: Run, gang: Gang) -> None:
 
 def _time_shortness(run: Run, gang: Gang) -> None:
     """Only binds that were seen to succeed stop the clock, or one that is always refused would keep resetting it."""
-    if not gang.complete and any(waiter.pod.phase is Phase.PENDING for waiter in gang.waiting.values()):
+    has_pending = (waiter.pod.phase is Phase.PENDING for waiter in gang.waiting.values())
+    if not gang.complete and (any(has_pending) or gang.is_wounded):
         gang.short_since = run.now if gang.short_since is None else gang.short_since
         run.state.short_gangs[gang.key] = gang.short_since + run.state.config.gang_timeout
     elif not gang.unconfirmed:
         gang.short_since = None
         run.state.short_gangs.pop(gang.key, None)
         if gang.complete:
-            gang.unconfirmed_run = ""
+            gang.unconfirmed_run, gang.has_lost_member = "", False
 
 
 def _hold_back(run: Run, gang: Gang, wait: Wait) -> None:
@@ -190,7 +192,5 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
 def _by_shape(state: State, waiters: Iterable[Waiter]) -> Groups:
     groups: Groups = {}
     for waiter in waiters:
-        pod = waiter.pod
-        shape = Shape(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, state.neighbours.matched_by(pod))
-        groups.setdefault(shape, []).append(waiter)
+        groups.setdefault(Shape.of(waiter.pod, state.neighbours), []).append(waiter)
     return groups

@@ -2,57 +2,72 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
 
 from scheduler.engine.admit import regroup
-from scheduler.engine.backlog import Application, Line
+from scheduler.engine.backlog import MENDER, PREEMPTOR, Application, Line
 from scheduler.engine.fairness import fair_order
-from scheduler.engine.holds import holds_lifted
-from scheduler.engine.limits import limit_wait
-from scheduler.engine.placement import place
+from scheduler.engine.fill import fill
+from scheduler.engine.limits import limit_wait, limits_in_the_way
+from scheduler.engine.lost_members import fill_vacancy, vacancies_for
+from scheduler.engine.placement import place, take_seats
 from scheduler.engine.plan import Failure, Start
-from scheduler.engine.quota import find_excesses, within_guarantee
+from scheduler.engine.preempt import contend
+from scheduler.engine.promises import drop_promise, own_holds
+from scheduler.engine.quota import guarantor
+from scheduler.engine.reserve import due_at
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
 from scheduler.model.waits import Reason, Wait
 
 _OWN, _ANCESTORS = slice(1), slice(1, None)
+_HOLDS_PER_TRY = 32
 
 
-def allocate(run: Run) -> None:
-    if not run.state.backlog.ready:
-        return
+def allocate(run: Run) -> bool:
+    """Returns True if it stopped for a preemptor, which may need the very room that the next application would take."""
+    state = run.state
+    if not state.backlog.ready or run.budget <= 0:
+        return False
+    has_contender = False
     with run.acting("allocate"):
-        for application in _in_order(run.state):
-            if wait := _still_short(run.state, application.line):
-                run.state.backlog.park(application.line, wait)
+        for application in _in_order(state):
+            line = application.line
+            if wait := _still_short(run, line):
+                _park(run, line, wait)
                 continue
-            run.budget -= len(application.members)
             run.plan.applications_tried[application.profile, run.action] += 1
-            with holds_lifted(run.state, application) if application.mends else nullcontext():
-                wait = _start(run, application)
+            with Transaction(state) as transaction:
+                if not (wait := _try_safely(run, transaction, application)):
+                    if has_contender:
+                        return True
+                    _start(run, transaction, application)
+            # Work with a promise is tried often and first, and must leave the rest their turn.
+            run.budget -= 1 if wait and line.promise else len(application.members)
             if wait:
-                run.state.backlog.park(application.line, wait)
                 run.plan.failures.append(Failure(application.profile, len(application.members), run.lap()))
+                _park(run, line, wait)
+                has_contender |= contend(run, line)
             if run.budget <= 0:
                 break
+    return False
 
 
 def _in_order(state: State) -> Iterator[Application]:
-    """Short gangs, work within its own queue's guarantee, work within an ancestor's, and the rest."""
+    """Preemptors, short gangs, work within its queue's guarantee and then an ancestor's, the reserved, and the rest."""
     ready = state.backlog.ready
 
-    def first(account: str) -> Application | None:
-        return ready[account][0].applications[0] if account in ready else None
+    def first(account: str, tier: int | None = None) -> Application | None:
+        head = ready[account][0].head if account in ready else None
+        return head if head and tier in (None, head.rank[0]) else None
 
-    def first_if_short(account: str) -> Application | None:
-        application = first(account)
-        return application if application and application.mends else None
-
-    yield from fair_order(state, list(ready), first_if_short)
+    if state.promises:
+        yield from fair_order(state, list(ready), lambda account: first(account, PREEMPTOR))
+    yield from fair_order(state, list(ready), lambda account: first(account, MENDER))
     yield from _guaranteed(state, _OWN)
     yield from _guaranteed(state, _ANCESTORS)
+    if (reserved := state.reservations.application) and reserved.line.ready:
+        yield reserved
     yield from fair_order(state, list(ready), first)
 
 
@@ -62,58 +77,114 @@ def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
     passed: Counter[str] = Counter()
 
     def first_within(account: str) -> Application | None:
-        queues = [queue for queue in tree.path(account)[levels] if queue.guaranteed]
+        queues = tuple(queue for queue in tree.path(account)[levels] if queue.guaranteed)
         lines = ready.get(account, [])
         while queues and passed[account] < len(lines):
             line = lines[passed[account]]
-            if any(within_guarantee(tree, queue, line.asked) for queue in queues):
-                return line.applications[0]
+            if guarantor(tree, queues, line.asked):
+                return line.head
             passed[account] += 1
         return None
 
     return fair_order(state, list(ready), first_within)
 
 
-def _still_short(state: State, line: Line) -> Wait | None:
+def _still_short(run: Run, line: Line) -> Wait | None:
     """One freed GPU wakes every line that wants one. Once it is taken again, the rest need no try."""
-    wait, backlog = line.wait, state.backlog
-    if (
-        wait is None
-        or wait.queue
-        or not wait.resource
-        or line in backlog.outdated
-        or line in backlog.untold
-        or line.applications[0].mends
-    ):
+    state, wait, backlog = run.state, line.wait, run.state.backlog
+    if wait is None or wait.queue or not wait.resource or line in backlog.outdated or line in backlog.untold:
         return None
-    state.nominations.view_as(line.applications[0].priority)
+    if line.promise or line.head.mends or _loan_for(run, line.head):
+        return None
+    state.nominations.view_as(line.head.priority)
     most = int(state.nodes.free(wait.resource).max(initial=0))
     return wait if all(dict(shape.requests).get(wait.resource, 0) > most for shape in line.shapes) else None
 
 
-def _start(run: Run, application: Application) -> Wait | None:
+def _park(run: Run, line: Line, wait: Wait) -> None:
+    state = run.state
+    state.backlog.park(line, wait)
+    if wait.reason is not Reason.SCHEDULER_ERROR:
+        run.failed[line] = None
+        state.reservations.next_due = min(state.reservations.next_due, due_at(state, line))
+
+
+def _try_safely(run: Run, transaction: Transaction, application: Application) -> Wait | None:
     """A fault in placing one application is undone by its transaction, and must not stop the others."""
-    with Transaction(run.state) as transaction:
-        try:
-            if wait := _try(run, transaction, application):
-                return wait
-        except Exception as error:
-            run.plan.errors.append((application.members[0].pod, error))
-            return Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
-        pods = transaction.commit()
-    choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
-    run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
-    if application.gang:  # its elastic members compete from now on
-        gang = run.state.gangs[application.gang]
-        gang.unconfirmed_run = gang.run
-        gang.preparing = [member for member in application.members if member.choices]
-        regroup(run, gang)
-    return None
+    try:
+        if not (application.promise or application.mends):
+            return _try(run, transaction, application)
+        with run.state.holds.lifted([*own_holds(application), *vacancies_for(run.state, application)]):
+            return _try(run, transaction, application)
+    except Exception as error:
+        run.plan.errors.append((application.members[0].pod, error))
+        return Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
 
 
 def _try(run: Run, transaction: Transaction, application: Application) -> Wait | None:
-    tree, asked = run.state.queues, application.line.asked
-    if excesses := find_excesses(tree, tree.path(application.account), asked):
-        return limit_wait(application, excesses)
-    transaction.take_quota(application.account, asked)
-    return place(run, transaction, application)
+    """On the nodes promised to it, or else on any, or else in room that the reservation lends it."""
+    state = run.state
+    if excesses := limits_in_the_way(run, application):
+        return limit_wait(application, excesses, state.queues.running)
+    if application.promise and _take_promised_seats(run, transaction, application):
+        wait = None
+    elif (wait := place(run, transaction, application)) and (action := _loan_for(run, application)):
+        transaction.rollback()
+        wait = None if _borrow(run, transaction, application, action) else wait
+    if not wait:
+        transaction.take_quota(application.account, application.line.asked)
+    return wait
+
+
+def _take_promised_seats(run: Run, transaction: Transaction, application: Application) -> bool:
+    """Another hold on a preemptor's node stands for pods that have yet to leave it, and those still count."""
+    assert application.promise
+    holds, seats = run.state.holds, application.promise.seats
+    run.state.nominations.view_as(application.priority)
+    with holds.lifted(holds.on(set(seats.values())) if application.promise.is_firm else ()):
+        return take_seats(run, transaction, application.groups, seats)
+
+
+def _loan_for(run: Run, application: Application) -> str:
+    """The action under which it may use the reserved nodes, if any."""
+    reservations = run.state.reservations
+    if not (reservations.current and reservations.current.promise.holds) or reservations.application is application:
+        return ""
+    if reservations.yields_to(run.state.queues, application):
+        return "allocate"
+    return "backfill" if reservations.can_lend_to(application, run.wall) else ""
+
+
+def _borrow(run: Run, transaction: Transaction, application: Application, action: str) -> bool:
+    state = run.state
+    assert state.reservations.current
+    reserved = set(state.reservations.current.promise.holds.values())
+    run.budget -= len(reserved) // _HOLDS_PER_TRY
+    with run.acting(action):
+        run.plan.applications_tried[application.profile, action] += action == "backfill"
+        holds = state.holds.over_room_for([shape.requests for shape in application.groups])
+        with state.holds.lifted(reserved.intersection(holds)):
+            return bool(holds) and not fill(run, transaction, application.groups)
+
+
+def _start(run: Run, transaction: Transaction, application: Application) -> None:
+    state, promise = run.state, application.promise
+    pods = transaction.commit()
+    choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
+    run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
+    if application.mends:
+        fill_vacancy(state, application, pods[0].node)
+    if promise:
+        drop_promise(state, promise)
+        for member in promise.members:
+            member.has_preempted = promise.is_firm
+        if not promise.is_firm:
+            run.plan.reservations.append((application.profile, "started"))
+    elif state.holds.by_node and state.holds.on(pod.node for pod in pods):
+        state.changes.holds = True
+        run.plan.backfilled[application.profile] += len(pods) * (_loan_for(run, application) == "backfill")
+    if application.gang:  # its elastic members compete from now on
+        gang = state.gangs[application.gang]
+        gang.unconfirmed_run = gang.run
+        gang.preparing = [member for member in application.members if member.choices]
+        regroup(run, gang)

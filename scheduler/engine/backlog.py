@@ -7,20 +7,22 @@ until something happens that could help it.
 
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 
 from msgspec import Struct
 
+from scheduler.engine.holds import Hold
+from scheduler.engine.neighbours import Neighbours
 from scheduler.model.gangs import GangKey
-from scheduler.model.pods import Phase, Pod
+from scheduler.model.pods import Age, Phase, Pod
 from scheduler.model.resources import Amounts, Totals, add
 from scheduler.model.rules import NO_POD_RULES, NodeRules, PodQuery, PodRules
 from scheduler.model.storage import Choice
 from scheduler.model.waits import Reason, Wait
 
-Age = tuple[float, float, str, str]
-Rank = tuple[bool, int, Age]
+PREEMPTOR, MENDER, ORDINARY = range(3)
+Rank = tuple[int, int, Age]
 by_rank = attrgetter("rank")
 
 
@@ -32,6 +34,10 @@ class Shape(Struct, frozen=True, cache_hash=True):
     node_rules: NodeRules
     pod_rules: PodRules
     matched_by: frozenset[PodQuery]  # stands for its labels and namespace, as far as any rule can see them
+
+    @classmethod
+    def of(cls, pod: Pod, neighbours: Neighbours) -> "Shape":
+        return cls(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, neighbours.matched_by(pod))
 
     @property
     def is_independent(self) -> bool:
@@ -51,23 +57,60 @@ class Waiter:
     refusal: Wait | None = None  # the API's answer to its last bind, while it backs off
     refusals: int = 0
     choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
+    promise: "Promise | None" = None
+    has_preempted: bool = False
+    has_wasted_evictions: bool = False  # it was refused the room that it preempted for, so it preempts no more
 
     @property
     def can_be_tried(self) -> bool:
         return self.pod.phase is Phase.PENDING and not self.obstacle
 
     @property
+    def nomination(self) -> str:
+        """The node that its status should name."""
+        return self.promise.holds[self].pod.node if self.promise and self.promise.is_firm else ""
+
+    @property
     def age(self) -> Age:
-        pod = self.pod
-        return (pod.created, pod.arrived, pod.name, pod.uid)
+        return self.pod.age
+
+    @property
+    def role(self) -> str:
+        return self.pod.role
 
 
 Groups = dict[Shape, list[Waiter]]
+Seats = dict[Waiter, str]  # a node for each member, in the order of placement
+
+
+@dataclass(slots=True, eq=False)
+class Promise:
+    """Room that is kept for one application while the pods in its way end."""
+
+    members: list[Waiter]
+    is_firm: bool  # a preemptor's. The other kind is the reservation's, and can be borrowed from
+    wait: Wait
+    holds: dict[Waiter, Hold] = field(default_factory=dict)
+    awaited: set[str] = field(default_factory=set)  # UIDs
+    is_in_doubt: bool = False  # whether the room would still do
+    next_check: float = 0
+
+    @property
+    def application(self) -> "Application | None":
+        """None once a member has gone, or the members are no longer filed together."""
+        application = self.members[0].application
+        return application if application and application.promise is self else None
+
+    @property
+    def seats(self) -> Seats:
+        return {member: hold.pod.node for member, hold in self.holds.items()}
 
 
 class Application:
-    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "mends", "priority", "rank")
+    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "mends", "priority", "promise", "rank")
     line: "Line"
+    promise: Promise | None
+    rank: Rank
 
     def __init__(
         self,
@@ -84,42 +127,58 @@ class Application:
         self.mends = mends  # set where the one member is lacked by a short gang
         self.account = self.members[0].account
         self.priority = max([member.pod.priority for member in self.members])
-        self.rank: Rank = (not mends, -self.priority, min([member.age for member in self.members]))
+
+    def find_place_in_order(self) -> None:
+        """A promise holds only for exactly the members that it was made to."""
+        promise = self.members[0].promise
+        self.promise = promise if promise and set(promise.members) == set(self.members) else None
+        tier = PREEMPTOR if self.promise and self.promise.is_firm else MENDER if self.mends else ORDINARY
+        self.rank = (tier, -self.priority, min([member.pod.age for member in self.members]))
+
+    @property
+    def identity(self) -> str:
+        """The same after a restart, and for a gang also after its members have been replaced."""
+        gang = self.gang
+        return f"{gang.namespace}/{gang.name}/{gang.controller}" if gang else self.members[0].pod.uid
+
+    @property
+    def preempts(self) -> bool:
+        return all(member.pod.preempts and not member.has_wasted_evictions for member in self.members)
+
+    @property
+    def deadline(self) -> float:
+        return max([member.pod.deadline for member in self.members])
 
     @property
     def profile(self) -> str:
         return self.members[0].pod.profile
 
 
+@dataclass(slots=True, eq=False)
 class Line:
-    __slots__ = (
-        "account",
-        "applications",
-        "asked",
-        "cutoff",
-        "key",
-        "next_search",
-        "overflow",
-        "ready",
-        "shapes",
-        "wait",
-    )
+    key: Hashable
+    account: str
+    shapes: tuple[Shape, ...]
+    asked: Amounts  # by each application
+    promise: Promise | None  # then it has just one
+    applications: list[Application] = field(default_factory=list)
+    ready: bool = False
+    next_search: float = float("-inf")
+    next_preemption: float = float("-inf")
+    next_reservation: float = float("-inf")
+    wait: Wait | None = None
+    hindrance: Wait | None = None  # the same, with what keeps it from preempting
+    # From this rank on, a queue limit would stop the applications even if the nodes had room.
+    cutoff: Rank | None = None
+    overflow: Wait | None = None
 
-    def __init__(self, key: Hashable, first: Application) -> None:
-        self.key = key
-        self.account = first.account
-        self.shapes = tuple(first.groups)
-        totals: Totals = {}
-        for shape, group in first.groups.items():
-            add(totals, shape.requests, len(group))
-        self.asked: Amounts = tuple(totals.items())  # by each application
-        self.applications: list[Application] = []
-        self.ready = False
-        self.next_search = float("-inf")
-        self.wait: Wait | None = None
-        # From this rank on, a queue limit would stop the applications even if the nodes had room.
-        self.cutoff: Rank | None = None
-        self.overflow: Wait | None = None
+    @property
+    def is_preempting(self) -> bool:
+        return self.promise is not None and self.promise.is_firm
+
+    @property
+    def head(self) -> Application:
+        return self.applications[0]
 
     @property
     def rank(self) -> Rank:
@@ -127,6 +186,13 @@ class Line:
 
     def position(self, rank: Rank | None) -> int:
         return len(self.applications) if rank is None else bisect_left(self.applications, rank, key=by_rank)
+
+
+def total_of(groups: Groups) -> Amounts:
+    totals: Totals = {}
+    for shape, group in groups.items():
+        add(totals, shape.requests, len(group))
+    return tuple(totals.items())
 
 
 class Backlog:
@@ -140,11 +206,21 @@ class Backlog:
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}
+        self.turns: dict[Line, None] = {}  # they would fit in room that is held for others
+        self.contenders: dict[Line, None] = {}  # owed a search for victims
+        self.hopeful: dict[Line, None] = {}  # to be screened for that, when there is time
+        self.is_sweep_owed = False  # all blocked lines are to be made hopeful
+        self.victims_ripen_at = float("inf")  # when time alone next makes a pod evictable
+        self.next_screening = float("-inf")
 
     def add(self, application: Application) -> None:
-        asks = frozenset([(shape, len(group)) for shape, group in application.groups.items()])
-        key = (application.account, application.mends, application.gang is None, asks)
-        line = application.line = self.lines.get(key) or self.lines.setdefault(key, Line(key, application))
+        application.find_place_in_order()
+        account, groups, promise = application.account, application.groups, application.promise
+        asks = frozenset([(shape, len(group)) for shape, group in groups.items()])
+        terms = (application.mends, application.gang is None, application.preempts, application.deadline, promise)
+        if (line := self.lines.get(key := (account, asks, terms))) is None:
+            line = self.lines[key] = Line(key, account, tuple(groups), total_of(groups), promise)
+        application.line = line
         for waiter in (*application.members, *application.followers):
             waiter.application = application
         self._step_aside(line)
@@ -165,8 +241,10 @@ class Backlog:
         if not line.applications:
             del self.lines[line.key]
             self.untold.pop(line, None)
-            for index in (self.outdated, self.postponed, *self.blocked.values()):
-                index.pop(line, None)
+            if line.wait:
+                indexes = (self.outdated, self.postponed, self.turns, self.contenders, self.hopeful)
+                for index in (self.blocked[line.wait.reason], *indexes):
+                    index.pop(line, None)
         elif was_ready:
             self.wake(line)
 
@@ -182,10 +260,13 @@ class Backlog:
         if line.wait:
             del self.blocked[line.wait.reason][line]
         if not wait.has_cause_of(line.wait):
-            line.cutoff = line.overflow = None
+            line.cutoff = line.overflow = line.hindrance = None
             self.retell(line, line.applications)
         line.wait = wait
         self.blocked[wait.reason][line] = None
+
+    def short_of_room_or_quota(self) -> list[Line]:
+        return [*self.blocked[Reason.UNSCHEDULABLE], *self.blocked[Reason.QUEUE_LIMIT]]
 
     def retell(self, line: Line, applications: Sequence[Application]) -> None:
         if applications:

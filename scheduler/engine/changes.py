@@ -26,11 +26,15 @@ class Changes:
     pods: dict[str, None] = field(default_factory=dict)
     gangs: dict[GangKey, None] = field(default_factory=dict)
     lost_members: list[Pod] = field(default_factory=list)
+    departed: set[str] = field(default_factory=set)  # UIDs of pods that were leaving, and have gone
     roomier_nodes: set[str] = field(default_factory=set)
     signals: set[Signal] = field(default_factory=set)
     freed_quota: bool = False
+    holds: bool = False  # some held room was given up, or lent
+    tenants: bool = False  # who could be evicted
     nodes: bool = False
     queues: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.pods or self.gangs or self.roomier_nodes or self.signals or self.nodes or self.queues)
+        flags = self.holds or self.tenants or self.nodes or self.queues
+        return bool(flags or self.pods or self.gangs or self.roomier_nodes or self.signals)

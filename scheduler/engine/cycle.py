@@ -3,8 +3,11 @@
 from scheduler.engine.admit import admit
 from scheduler.engine.allocate import allocate
 from scheduler.engine.explain import explain
+from scheduler.engine.memo import resume
 from scheduler.engine.plan import Plan
+from scheduler.engine.preempt import preempt
 from scheduler.engine.release import release_short_gangs
+from scheduler.engine.reserve import reserve
 from scheduler.engine.run import Run, Stopwatch
 from scheduler.engine.state import State
 from scheduler.engine.wake import wake_helped, wake_outdated
@@ -17,9 +20,12 @@ def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -
     """Decide what starts next. Started pods are assumed in the state; the caller binds them."""
     run = Run(state, now, stopwatch, budget)
     began = run.lap_began
-    if admit(run):
+    if admit(run) and not resume(run):
         wake_helped(run)
-        allocate(run)
+        while allocate(run):
+            preempt(run)
+        preempt(run)
+        reserve(run)
         release_short_gangs(run)
         explain(run)
         wake_outdated(run)

@@ -2,6 +2,7 @@
 
 from scheduler.engine.limits import forecast, is_limited
 from scheduler.engine.run import Run
+from scheduler.engine.turns import find_turns, turn_wait
 from scheduler.model.waits import Reason
 
 # The pause after a forecast, per step that it took. It keeps forecasts to a few percent of a core.
@@ -10,6 +11,7 @@ _PAUSE_PER_STEP = 0.0005
 
 def explain(run: Run) -> None:
     state, backlog = run.state, run.state.backlog
+    find_turns(run)
     no_room = backlog.blocked[Reason.UNSCHEDULABLE]
     is_forecast_current = not no_room or _refresh_forecast(run)
     for line in list(backlog.untold):
@@ -17,9 +19,11 @@ def explain(run: Run) -> None:
             continue
         if not is_forecast_current and line in no_room and is_limited(state.queues, line):
             continue
+        own = turn_wait(state, line) if line in backlog.turns else line.hindrance or line.wait
+        own = line.promise.wait if line.promise else own
         for application in backlog.untold.pop(line):
             past_limit = line.cutoff is not None and application.rank >= line.cutoff
-            wait = line.overflow if line.overflow and past_limit else line.wait
+            wait = line.overflow if line.overflow and past_limit else own
             run.tell((*application.members, *application.followers), wait)
 
 
@@ -31,6 +35,6 @@ def _refresh_forecast(run: Run) -> bool:
         run.wake_at(state.next_forecast)
         return False
     lines = state.backlog.blocked[Reason.UNSCHEDULABLE]
-    steps = forecast(state, [line for line in lines if is_limited(state.queues, line)])
+    steps = forecast(state, [line for line in lines if not line.promise and is_limited(state.queues, line)])
     state.next_forecast = run.now + max(steps, len(lines) / 10) * _PAUSE_PER_STEP
     return True

@@ -4,10 +4,11 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from scheduler.engine.backlog import Age, Application
+from scheduler.engine.backlog import Application
 from scheduler.engine.queues import Path
 from scheduler.engine.quota import dominant_share
 from scheduler.engine.state import State
+from scheduler.model.pods import Age
 
 _ROOT = ""
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from scheduler.engine.backlog import Waiter
-from scheduler.engine.gangs import Gang, Need, role_of
+from scheduler.engine.gangs import Gang, Need
 from scheduler.engine.queues import queue_of
 from scheduler.model import names
 from scheduler.model.pods import Phase
@@ -28,7 +28,7 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
     if refusal := next((waiter.refusal for waiter in members if waiter.refusal), None):
         return refusal
     detail = f"{minimum.members - lacking.members + len(chosen)} of {minimum.members} members are ready"
-    if roles := Counter(lacking.roles) - Counter(map(role_of, chosen)):
+    if roles := Counter(lacking.roles) - Counter(each.role for each in chosen):
         detail += "; " + listing([f"role {role} lacks {count}" for role, count in sorted(roles.items())])
     if stuck := min(((each.pod.name, each.obstacle.reason) for each in members if each.obstacle), default=None):
         cause, remedy = f"waits for its member {stuck[0]}, which is {stuck[1]}", f"mend pod {stuck[0]}"
@@ -48,6 +48,11 @@ def preparing(gang: Gang) -> Wait:
 def backing_off(gang: Gang) -> Wait:
     cause = f"Gang {gang.key.name} stayed short of its minimum, so it was released and is backing off"
     return Wait(Reason.WAITING_FOR_GANG, cause, "mend what its GangReleased Event and its members' Events name")
+
+
+def being_evicted(gang: Gang) -> Wait:
+    cause = f"The running members of gang {gang.key.name} are being evicted, and it will start again as a whole"
+    return Wait(Reason.WAITING_FOR_GANG, cause, "wait; their Events say why")
 
 
 def _declarations(candidates: list[Waiter]) -> Iterator[tuple[str, set[str]]]:

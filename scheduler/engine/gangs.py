@@ -4,12 +4,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from scheduler.engine.backlog import Application, Waiter
 from scheduler.engine.counting import count
 from scheduler.model.gangs import GangKey, Membership
-from scheduler.model.pods import WAITING, Phase
+from scheduler.model.pods import WAITING, Phase, Pod
+
+M = TypeVar("M", Waiter, Pod)
 
 
 class Need(NamedTuple):
@@ -31,12 +33,16 @@ class Gang:
     preparing: list[Waiter] = field(default_factory=list)  # members of its minimum that had claims to bind
     unconfirmed: int = 0  # running members that are only assumed
     unconfirmed_run: str = ""  # a run that was placed here, and has yet to be seen with its minimum bound
-    short_since: float | None = None  # since when members have waited to mend it
+    short_since: float | None = None  # since when it has been in need of mending
+    has_lost_member: bool = False  # since it last had its minimum
+    finishing_run: str | None = None  # a run in which a member has succeeded
     next_regroup: float = float("-inf")
     complete: bool = False  # whether it had its minimum at the last cycle
 
     def count(self, phase: Phase, membership: Membership, times: int) -> None:
         count(self.census, (phase, membership), times)
+        if phase is Phase.SUCCEEDED and (self.finishing_run is None or self.finishing_run != self.run):
+            self.finishing_run = membership.run
 
     @property
     def is_running(self) -> bool:
@@ -45,6 +51,12 @@ class Gang:
     @property
     def is_short(self) -> bool:
         return self.is_running and self.lacking().members > 0
+
+    @property
+    def is_wounded(self) -> bool:
+        """Whether members are missing because they were lost. Ones that succeeded and were deleted look the same."""
+        has_lost = self.has_lost_member or any(phase is Phase.FAILED for phase, _ in self._current())
+        return has_lost and self.run != self.finishing_run
 
     @property
     def run(self) -> str:
@@ -60,11 +72,11 @@ class Gang:
                 roles[membership.role] = membership.role_minimum
         return Need(max(members, sum(roles.values())), roles)
 
-    def lacking(self) -> Need:
-        """What must still start for the gang to have its minimum."""
+    def lacking(self, counted: tuple[Phase, ...] = (Phase.RUNNING, Phase.SUCCEEDED)) -> Need:
+        """What the gang needs for its minimum, besides its members in these phases."""
         started: Counter[str] = Counter()
         for phase, membership in self._current():
-            if phase in (Phase.RUNNING, Phase.SUCCEEDED):
+            if phase in counted:
                 started[membership.role] += self.census[phase, membership]
         minimum = self.minimum()
         roles = Counter(minimum.roles) - started
@@ -89,22 +101,18 @@ def run_id(uids: Iterable[str]) -> str:
     return hashlib.sha256(" ".join(sorted(uids)).encode()).hexdigest()[:16]
 
 
-def role_of(waiter: Waiter) -> str:
-    return waiter.pod.membership.role if waiter.pod.membership else ""
-
-
-def choose_members(candidates: Iterable[Waiter], need: Need) -> tuple[list[Waiter], list[Waiter]]:
+def choose_members(candidates: Iterable[M], need: Need) -> tuple[list[M], list[M]]:
     """Split into the earliest-created members that go towards a need, and the elastic rest."""
     roles = dict(need.roles)
     of_any_role = need.members - sum(roles.values())
     chosen, elastic = [], []
-    for waiter in sorted(candidates, key=lambda waiter: waiter.age):
-        if roles.get(role := role_of(waiter)):
-            roles[role] -= 1
-            chosen.append(waiter)
+    for member in sorted(candidates, key=lambda member: member.age):
+        if roles.get(member.role):
+            roles[member.role] -= 1
+            chosen.append(member)
         elif of_any_role:
             of_any_role -= 1
-            chosen.append(waiter)
+            chosen.append(member)
         else:
-            elastic.append(waiter)
+            elastic.append(member)
     return chosen, elastic

@@ -1,61 +1,66 @@
-"""A lost member's room and quota, kept for a while for its replacement."""
+"""Room and quota that are kept for a pod that is not there yet. Only its owner, or a borrower, sees them as free."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from scheduler.engine.backlog import Application
-from scheduler.engine.queues import account_of
-from scheduler.engine.run import Run
-from scheduler.engine.state import Hold, State
-from scheduler.model.gangs import GangKey
-
-HOLD_SECONDS = 30
+from scheduler.engine.nodes import NodeTable
+from scheduler.model.pods import Pod
+from scheduler.model.resources import Amounts, add
 
 
-def keep_holds(run: Run) -> None:
-    """Runs before anything is placed, so that nothing else sees the room as free."""
-    state = run.state
-    for pod in state.changes.lost_members:
-        if pod.membership and pod.membership.gang in state.gangs:
-            hold = Hold(pod.node, pod.requests, account_of(pod.queue, pod.namespace), run.now + HOLD_SECONDS)
-            _charge(state, hold, 1)
-            state.holds.setdefault(pod.membership.gang, []).append(hold)
-    state.changes.lost_members.clear()
-    for key, holds in list(state.holds.items()):
-        gang = state.gangs.get(key)
-        wanted = gang.lacking().members if gang and gang.is_running and key not in state.released else 0
-        kept = [hold for hold in holds if hold.until > run.now][-wanted:] if wanted else []
-        for hold in set(holds).difference(kept):
-            _drop(state, key, hold)
-        if kept:
-            run.wake_at(kept[0].until)
+@dataclass(slots=True, eq=False)
+class Hold:
+    pod: Pod  # as it would stand on its node. With no queue, it holds no quota
+    is_firm: bool = False  # a preemptor's
+    is_charged: bool = False
 
 
-@contextmanager
-def holds_lifted(state: State, application: Application) -> Iterator[None]:
-    """Open its gang's holds to a replacement. If that is placed, it has used one of them up."""
-    key, pod = application.mends, application.members[0].pod
-    holds = state.holds.get(key, []) if key else []
-    # Another size is for another member, unless there is nothing else.
-    lifted = [hold for hold in holds if hold.requests == pod.requests] or list(holds)
-    for hold in lifted:
-        _charge(state, hold, -1)
-    yield
-    for hold in lifted:
-        _charge(state, hold, 1)
-    if key and lifted and (placed := state.bound.get(pod.uid)):
-        _drop(state, key, next((hold for hold in lifted if hold.node == placed.node), lifted[0]))
+class Holds:
+    def __init__(self, nodes: NodeTable, charge: Callable[[Pod, int], None]) -> None:
+        self.by_node: dict[str, dict[Hold, None]] = {}
+        self._nodes, self._charge = nodes, charge
 
+    def add(self, hold: Hold) -> None:
+        self.by_node.setdefault(hold.pod.node, {})[hold] = None
+        self._set_charged(hold, True)
 
-def _drop(state: State, key: GangKey, hold: Hold) -> None:
-    state.holds[key].remove(hold)
-    if not state.holds[key]:
-        del state.holds[key]
-    _charge(state, hold, -1)
-    state.changes.roomier_nodes.add(hold.node)
-    state.changes.freed_quota = True
+    def remove(self, hold: Hold) -> None:
+        self._set_charged(hold, False)
+        del self.by_node[hold.pod.node][hold]
+        if not self.by_node[hold.pod.node]:
+            del self.by_node[hold.pod.node]
 
+    def on(self, nodes: Iterable[str]) -> list[Hold]:
+        return [hold for node in nodes for hold in self.by_node.get(node, ())]
 
-def _charge(state: State, hold: Hold, times: int) -> None:
-    state.nodes.charge(hold.node, hold.requests, times)
-    state.queues.charge(hold.account, hold.requests, times)
+    def over_room_for(self, requests: Collection[Amounts]) -> list[Hold]:
+        """The holds on nodes that, but for them, might have room for one of these."""
+        if not requests:
+            return []
+        asks = [dict(each) for each in set(requests)]
+        least = [(name, min(each.get(name, 0) for each in asks)) for name in asks[0]]
+        found: list[Hold] = []
+        for node, holds in self.by_node.items():
+            room = self._nodes.spare(node)
+            for hold in holds:
+                add(room, hold.pod.requests, hold.is_charged)
+            if all(amount <= room.get(name, 0) for name, amount in least if amount):
+                found += holds
+        return found
+
+    @contextmanager
+    def lifted(self, holds: Iterable[Hold]) -> Iterator[None]:
+        lifted = [hold for hold in holds if hold.is_charged]
+        for hold in lifted:
+            self._set_charged(hold, False)
+        try:
+            yield
+        finally:
+            for hold in lifted:
+                self._set_charged(hold, True)
+
+    def _set_charged(self, hold: Hold, is_charged: bool) -> None:
+        if hold.is_charged != is_charged:
+            hold.is_charged = is_charged
+            self._charge(hold.pod, 1 if is_charged else -1)

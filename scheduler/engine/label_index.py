@@ -48,6 +48,8 @@ class PodIndex:
         return self._index(_NAMESPACE).get(namespace, ())
 
     def candidates(self, query: PodQuery) -> list[Pod]:
+        if not self._pods:
+            return []
         options = [[self._index(key).get(value, set()) for value in values] for key, values in _necessities(query)]
         if not options:
             return list(self._pods.values())

@@ -6,11 +6,13 @@ could use the room; the rest is `QueueLimit`. This changes what pods are told, a
 
 import heapq
 from collections import defaultdict
+from collections.abc import Callable
 
 from scheduler.engine.backlog import Application, Line, Rank
 from scheduler.engine.fairness import fair_order
 from scheduler.engine.queues import QueueTree
 from scheduler.engine.quota import Excess, find_excesses
+from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
@@ -18,12 +20,18 @@ from scheduler.model.resources import Totals, add, describe, to_readable
 from scheduler.model.waits import Reason, Wait
 
 
-def limit_wait(application: Application, excesses: list[Excess], allocated: dict[str, Totals] | None = None) -> Wait:
-    """`allocated` is given where what the excesses hold also counts work that waits ahead."""
-    first, *others = (
-        _wait(application, each, each.held if allocated is None else allocated[each.queue.name].get(each.resource, 0))
-        for each in excesses
-    )
+def limits_in_the_way(run: Run, application: Application) -> list[Excess]:
+    """A preemptor goes first, so what is only held does not count against it."""
+    tree, line, reservations = run.state.queues, application.line, run.state.reservations
+    excesses = find_excesses(tree, tree.path(line.account), line.asked, tree.running if line.is_preempting else None)
+    if excesses or not reservations.current or reservations.can_lend_to(application, run.wall):
+        return excesses
+    return reservations.bars(tree, application)
+
+
+def limit_wait(application: Application, excesses: list[Excess], usage: Callable[[str], Totals]) -> Wait:
+    """What the excesses hold beyond `usage` is for work that waits ahead."""
+    first, *others = (_wait(application, each, usage(each.queue.name).get(each.resource, 0)) for each in excesses)
     return first.with_others(others)
 
 
@@ -31,7 +39,7 @@ def _wait(application: Application, excess: Excess, allocated: int) -> Wait:
     queue, resource, asked, held = excess
     limit, what = queue.limit[resource], subject(application)
     needs = f"This {what} needs {describe(resource, asked)}"
-    if asked > limit:
+    if excess.is_hopeless:
         cause = f"Queue {queue.name} has a limit of {describe(resource, limit)}, which this {what} alone exceeds"
         return Wait(Reason.QUEUE_LIMIT, cause, "ask for less, or have the limit raised", needs, resource, queue.name)
     ahead = f" and work waiting ahead needs {to_readable(resource, held - allocated)}" * (held > allocated)
@@ -40,7 +48,7 @@ def _wait(application: Application, excess: Excess, allocated: int) -> Wait:
         f"Queue {queue.name} has too little left of its limit of {describe(resource, limit)}",
         "wait for the queue's pods to end, or have the limit raised",
         f"{needs}; the queue uses {to_readable(resource, allocated)}{ahead}, "
-        f"so {to_readable(resource, held + asked - limit)} is missing",
+        f"so {to_readable(resource, excess.missing)} is missing",
         resource,
         queue.name,
     )
@@ -54,7 +62,7 @@ def forecast(state: State, lines: list[Line]) -> int:
     """Find where each of these lines would meet a limit if room were no object. Returns the steps taken."""
     tree = state.queues
     contested = _contested(tree, lines)
-    allocated = {name: dict(tree.allocated.get(name, {})) for name in contested}
+    allocated = {name: tree.running(name) for name in contested}
     heaps: defaultdict[str, list[tuple[Rank, int, Line]]] = defaultdict(list)
     for line in lines:
         if any(queue.name in contested for queue in tree.path(line.account)):
@@ -72,7 +80,7 @@ def forecast(state: State, lines: list[Line]) -> int:
             if excesses := find_excesses(tree, tree.path(line.account), line.asked):
                 cuts[line] = (
                     application.rank,
-                    limit_wait(application, excesses, allocated).keeping_cause_of(line.overflow),
+                    limit_wait(application, excesses, allocated.__getitem__).keeping_cause_of(line.overflow),
                 )
                 continue
             transaction.take_quota(line.account, line.asked)

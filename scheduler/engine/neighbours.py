@@ -17,6 +17,7 @@ class Neighbours:
         self.namespaces: dict[str, dict[str, str]] = {}
         self.bound = PodIndex()
         self.waiting = PodIndex()
+        self.expected = PodIndex()  # pods that a node is held for; they repel others, but attract none
         self.queries = QueryIndex()
         self.new_queries: set[PodQuery] = set()  # which waiting pods have yet to be matched against
         self.holders: dict[Term | Exclusive, Tally] = {}
@@ -45,6 +46,9 @@ class Neighbours:
         if query not in self._tallies:
             self._tallies[query] = Counter(pod.node for pod in self.bound.candidates(query) if self.selects(query, pod))
         return self._tallies[query]
+
+    def nodes_expecting(self, query: PodQuery) -> list[str]:
+        return [pod.node for pod in self.expected.candidates(query) if self.selects(query, pod)]
 
     def count_matches(self, queries: Iterable[PodQuery], node: str, times: int) -> None:
         for query in queries:

@@ -96,11 +96,21 @@ class NodeTable:
         column = self._free.get(resource)
         return np.zeros(len(self), np.int64) if column is None else column[: len(self.rows)]
 
+    def spare(self, name: str) -> Totals:
+        """One node's exact free room, which is negative where it is overcommitted."""
+        totals = dict(node.allocatable) if (node := self.get(name)) else {}
+        add(totals, self.used.get(name, {}).items(), -1)
+        return totals
+
     def allocatable(self, resource: str) -> Scores:
         return self.derived(
             ("allocatable", resource),
             lambda: np.array([node.allocatable.get(resource, 0) for node in self.rows], np.float64),
         )
+
+    def name_order(self) -> Rows:
+        """Ties go by name, so that an answer does not depend on the order in which nodes were seen."""
+        return self.derived("name order", lambda: np.argsort(np.argsort([node.name for node in self.rows])))
 
     def label(self, key: str) -> Column[str | None]:
         return self.derived(("label", key), lambda: Column(node.labels.get(key) for node in self.rows))

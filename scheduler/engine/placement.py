@@ -1,16 +1,14 @@
 """Find nodes for an application, or the reason why there are none."""
 
-from scheduler.engine.backlog import Application
+from scheduler.engine.backlog import Application, Groups, Seats
 from scheduler.engine.bounds import is_hopeless
-from scheduler.engine.fill import fill
-from scheduler.engine.run import Run
+from scheduler.engine.eligibility import feasible_nodes
+from scheduler.engine.fill import fill, put
+from scheduler.engine.run import PAUSE_PER_STEP, Run
 from scheduler.engine.search import Search, Verdict
 from scheduler.engine.shortfall import diagnose, gave_up
 from scheduler.engine.transaction import Transaction
 from scheduler.model.waits import Wait
-
-# The pause before a line is searched again, per step that its last search took.
-_PAUSE_PER_STEP = 0.003
 
 
 def place(run: Run, transaction: Transaction, application: Application) -> Wait | None:
@@ -20,13 +18,44 @@ def place(run: Run, transaction: Transaction, application: Application) -> Wait 
     if not (left := fill(run, transaction, groups)):
         return None
     wait = diagnose(run, application, left)
-    # Where no member was placed, or all are alike and independent, there was no choice to regret.
-    if transaction.checkpoint() == checkpoint or (len(groups) == 1 and next(iter(groups)).is_independent):
-        return wait
+    return _search(run, transaction, application, wait) if _may_yet_fit(run, transaction, groups, checkpoint) else wait
+
+
+def arrange(run: Run, transaction: Transaction, groups: Groups) -> bool:
+    """The same for trials, which need no reason. After a failure, the caller rolls back."""
+    checkpoint = transaction.checkpoint()
+    if not fill(run, transaction, groups):
+        return True
+    return (
+        _may_yet_fit(run, transaction, groups, checkpoint) and Search(run, transaction, groups).find() is Verdict.PLACED
+    )
+
+
+def take_seats(run: Run, transaction: Transaction, groups: Groups, seats: Seats) -> bool:
+    """Place every member on the node given, or none."""
+    shape_of = {member: shape for shape, members in groups.items() for member in members}
+    checkpoint = transaction.checkpoint()
+    for member, node in seats.items():
+        row = run.state.nodes.row_of.get(node)
+        if row is None or not feasible_nodes(run, shape_of[member])[row]:
+            transaction.rollback(checkpoint)
+            return False
+        put(run, transaction, shape_of[member], [member], row)
+    return bool(seats)
+
+
+def is_uniform(groups: Groups) -> bool:
+    """Then only the number of places matters, and `fill` finds them if they exist."""
+    return len(groups) == 1 and next(iter(groups)).is_independent
+
+
+def _may_yet_fit(run: Run, transaction: Transaction, groups: Groups, checkpoint: int) -> bool:
+    """After `fill` has failed. Where it placed no member, there was no choice to regret."""
+    has_chosen = transaction.checkpoint() > checkpoint
     transaction.rollback(checkpoint)
-    if is_hopeless(run, {shape: len(members) for shape, members in groups.items()}):
-        return wait
-    return _search(run, transaction, application, wait)
+    if not has_chosen or is_uniform(groups):
+        return False
+    return not is_hopeless(run, {shape: len(members) for shape, members in groups.items()})
 
 
 def _search(run: Run, transaction: Transaction, application: Application, wait: Wait) -> Wait | None:
@@ -39,5 +68,5 @@ def _search(run: Run, transaction: Transaction, application: Application, wait: 
     run.budget -= run.steps - steps
     if verdict is Verdict.PLACED:
         return None
-    line.next_search = run.now + (run.steps - steps) * _PAUSE_PER_STEP
+    line.next_search = run.now + (run.steps - steps) * PAUSE_PER_STEP
     return gave_up(application, wait) if verdict is Verdict.GAVE_UP else wait

@@ -1,9 +1,12 @@
 """What a cycle decided, and what deciding cost. The caller applies it and records metrics from it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
+from scheduler.engine.backlog import Promise
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
 from scheduler.model.storage import Choice
@@ -21,12 +24,29 @@ class Start(NamedTuple):
     decided_at: float
 
 
-class Release(NamedTuple):
-    """A short gang's running members, to evict."""
+class Cause(StrEnum):
+    RELEASE = "gang_release"
+    PRIORITY = "priority"
+    RECLAIM = "reclaim"
 
-    gang: GangKey
-    pods: list[Pod]
+
+class Victim(NamedTuple):
+    pod: Pod
+    cause: Cause
     message: str
+
+
+class Eviction(NamedTuple):
+    """Pods to evict, all or none: a released gang's, or those in the way of the promises' members."""
+
+    victims: list[Victim]
+    promises: Sequence[Promise] = ()
+
+
+class VictimSearch(NamedTuple):
+    profile: str
+    victims: int
+    seconds: float
 
 
 class Failure(NamedTuple):
@@ -38,7 +58,9 @@ class Failure(NamedTuple):
 @dataclass(slots=True)
 class Plan:
     starts: list[Start] = field(default_factory=list)
-    releases: list[Release] = field(default_factory=list)
+    releases: list[Eviction] = field(default_factory=list)
+    preemptions: list[Eviction] = field(default_factory=list)
+    kept_gangs: list[tuple[GangKey, str]] = field(default_factory=list)  # not released, because of this budget
     failures: list[Failure] = field(default_factory=list)
     errors: list[tuple[Pod, Exception]] = field(default_factory=list)
     waits: dict[str, Wait] = field(default_factory=dict)  # by UID, for pods whose cause has changed
@@ -48,6 +70,9 @@ class Plan:
     seconds: float = 0
     action_seconds: dict[str, float] = field(default_factory=dict)
     plugin_seconds: list[tuple[str, float]] = field(default_factory=list)
+    victim_searches: list[VictimSearch] = field(default_factory=list)
+    reservations: list[tuple[str, str]] = field(default_factory=list)  # a profile, and: made, started or lapsed
+    backfilled: Counter[str] = field(default_factory=Counter)  # pods, by profile
     # By profile and action.
     applications_tried: Counter[tuple[str, str]] = field(default_factory=Counter)
     nodes_tried: Counter[tuple[str, str]] = field(default_factory=Counter)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from scheduler.model import names
 from scheduler.model.names import DEFAULT_QUEUE
+from scheduler.model.pods import Pod
 from scheduler.model.queues import EVERYONE, QueueSpec
 from scheduler.model.resources import Amounts, Totals, add, add_under
 from scheduler.model.waits import Reason, Wait, listing
@@ -25,6 +26,7 @@ class Queue(Struct):
     guaranteed: Totals = {}
     limit: Totals = {}
     namespaces: tuple[str, ...] = ()
+    min_runtime: float = 0
     is_leaf: bool = True
     fault: str = ""
 
@@ -36,6 +38,10 @@ def account_of(queue: str, namespace: str) -> str:
     return f"{queue}/{namespace}" if queue == DEFAULT_QUEUE else queue
 
 
+def account_of_bound(pod: Pod) -> str:
+    return account_of(pod.queue, pod.namespace)
+
+
 def queue_of(account: str) -> str:
     return account.partition("/")[0]
 
@@ -45,7 +51,10 @@ class QueueTree:
         self.specs: dict[str, QueueSpec] = {}
         self.queues: dict[str, Queue] = {}
         self.allocated: dict[str, Totals] = {}  # by queue or account, with everything below it
-        self._charges: dict[str, Totals] = {}  # by account; outlives a deleted queue, in case it returns
+        self._held: dict[str, Totals] = {}  # the part of that which is only held, for pods that have yet to start
+        # The same two by account alone. They outlive a deleted queue, in case it returns.
+        self._charges: dict[str, Totals] = {}
+        self._holds: dict[str, Totals] = {}
         self.has_limits = False
         self._paths: dict[str, Path] = {}
         self._naming: dict[str, list[str]] = {}  # the leaves that name each namespace
@@ -54,13 +63,24 @@ class QueueTree:
 
     def path(self, account: str) -> Path:
         if "/" in account:
-            return (Queue(account), *self._paths[DEFAULT_QUEUE])
+            above = self._paths[DEFAULT_QUEUE]
+            return (Queue(account, min_runtime=above[0].min_runtime), *above)
         return self._paths.get(account, ())
 
     def charge(self, account: str, amounts: Amounts, times: int) -> None:
         add_under(self._charges, account, amounts, times)
-        for queue in self.path(account):
-            add_under(self.allocated, queue.name, amounts, times)
+        self._roll_up(self.allocated, account, amounts, times)
+
+    def hold(self, account: str, amounts: Amounts, times: int) -> None:
+        self.charge(account, amounts, times)
+        add_under(self._holds, account, amounts, times)
+        self._roll_up(self._held, account, amounts, times)
+
+    def running(self, name: str) -> Totals:
+        """What a queue's pods take, without what is held."""
+        totals = dict(self.allocated.get(name, {}))
+        add(totals, self._held.get(name, {}).items(), -1)
+        return totals
 
     def resolve(self, asked: str, namespace: str) -> str | Wait:
         """The name of the queue that takes a pod, or why none does."""
@@ -109,9 +129,14 @@ class QueueTree:
                     self._naming.setdefault(namespace, []).append(name)
                 else:
                     self._named_by_parent[namespace] = name
-        charges, self._charges, self.allocated = self._charges, {}, {}
-        for account, totals in charges.items():
-            self.charge(account, tuple(totals.items()), 1)
+        self.allocated, self._held = {}, {}
+        for ledger, by_account in ((self.allocated, self._charges), (self._held, self._holds)):
+            for account, totals in by_account.items():
+                self._roll_up(ledger, account, tuple(totals.items()), 1)
+
+    def _roll_up(self, ledger: dict[str, Totals], account: str, amounts: Amounts, times: int) -> None:
+        for queue in self.path(account):
+            add_under(ledger, queue.name, amounts, times)
 
     def _gather_from_children(self) -> None:
         promised: defaultdict[str, Totals] = defaultdict(dict)
@@ -146,4 +171,5 @@ def _inherit(lineage: list[QueueSpec], fault: str) -> Queue:
         namespaces = spec.namespaces or ()
     else:
         namespaces = lists[0] if lists else (spec.name,)
-    return Queue(spec.name, spec.weight, dict(spec.guaranteed), spec.limit, namespaces, fault=fault)
+    min_runtime = next((each.min_runtime for each in lineage if each.min_runtime is not None), 0)
+    return Queue(spec.name, spec.weight, dict(spec.guaranteed), spec.limit, namespaces, min_runtime, fault=fault)

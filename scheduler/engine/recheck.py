@@ -16,7 +16,7 @@ def still_suits(state: State, pods: list[Pod]) -> bool:
         for pod in pods:
             transaction.evict(pod)
         for pod in pods:
-            shape = Shape(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, state.neighbours.matched_by(pod))
+            shape = Shape.of(pod, state.neighbours)
             if not feasible_nodes(run, shape)[state.nodes.row_of[pod.node]]:
                 return False
             transaction.place(shape, [state.assumed[pod.uid]], pod.node)

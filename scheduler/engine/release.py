@@ -3,18 +3,19 @@
 A gang that once had its minimum may be doing useful work, so it goes only if something waiting can use its room.
 """
 
-from itertools import chain, islice
+from itertools import islice
 
 from scheduler.engine.backlog import Line
 from scheduler.engine.fill import fill
 from scheduler.engine.gangs import Gang, choose_members, run_id
-from scheduler.engine.plan import Release
+from scheduler.engine.plan import Cause, Eviction, Victim
+from scheduler.engine.promises import own_holds
 from scheduler.engine.quota import find_excesses
 from scheduler.engine.run import Run
 from scheduler.engine.state import Released, State
 from scheduler.engine.transaction import Transaction
-from scheduler.model.pods import Phase
-from scheduler.model.waits import Reason
+from scheduler.model.gangs import GangKey
+from scheduler.model.pods import Phase, Pod
 
 _LOOK_AGAIN = 5.0
 _MOST_LINES_TRIED = 32
@@ -26,24 +27,27 @@ def release_short_gangs(run: Run) -> None:
     state = run.state
     for key, due in list(state.short_gangs.items()):
         gang = state.gangs.get(key)
-        if gang is None or not gang.is_short or key in state.released:
+        if gang is None or not gang.is_short or key in state.released or not _members(state, gang):
             del state.short_gangs[key]
-        elif (
-            due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases
-        ):  # what is ready might mend it, or need no room
-            run.wake_at(max(due, run.now))
-        elif why := _reason_to_release(run, gang):
-            _release(run, gang, why)
+        # What is ready might mend it, or need no room.
+        elif due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases:
+            run.wake_at(due)
+        elif not (why := _reason_to_release(run, gang)):
+            _look_again(run, key, _LOOK_AGAIN)
+        elif budget := state.budgets.against(state.budgets.price(_members(state, gang)), state.spent_budgets()):
+            run.plan.kept_gangs.append((key, budget))  # evicting a part would lose work and free too little
+            _look_again(run, key, max(_LOOK_AGAIN, state.config.gang_timeout / 10))
         else:
-            state.short_gangs[key] = run.now + _LOOK_AGAIN
-            run.wake_at(run.now + _LOOK_AGAIN)
+            _release(run, gang, why)
 
 
-def call_off(state: State, release: Release) -> None:
-    """None of its pods was evicted, so the gang goes on as a short one."""
-    state.evicting.difference_update(pod.uid for pod in release.pods)
-    if release.gang in state.released:
-        state.released[release.gang] = float("-inf")
+def _look_again(run: Run, key: GangKey, seconds: float) -> None:
+    run.state.short_gangs[key] = run.now + seconds
+    run.wake_at(run.now + seconds)
+
+
+def _members(state: State, gang: Gang) -> list[Pod]:
+    return [state.bound[uid] for uid in gang.running if uid not in state.evicting]
 
 
 def end_backoffs(run: Run) -> None:
@@ -64,9 +68,12 @@ def end_backoffs(run: Run) -> None:
 def _reason_to_release(run: Run, gang: Gang) -> str:
     lacking, minimum = gang.lacking(), gang.minimum().members
     missing, _ = choose_members((each for each in gang.waiting.values() if each.pod.phase is Phase.PENDING), lacking)
-    if not missing:  # nothing says that it wants more: it may be winding down
+    if not (missing or gang.is_wounded):  # it may be winding down
         return ""
-    stuck = f"{lacking.members} of its minimum of {minimum} could not be placed for {run.state.config.gang_timeout:g} s"
+    if len(missing) == lacking.members and all(each.promise for each in missing):  # their room is on its way
+        return ""
+    what = "could not be placed" if missing else "went unreplaced"
+    stuck = f"{lacking.members} of its minimum of {minimum} {what} for {run.state.config.gang_timeout:g} s"
     # A run is named after its first members. So after a restart, those that complete the name were never bound.
     if gang.run and gang.run in (gang.unconfirmed_run, run_id([*gang.running, *(each.pod.uid for each in missing)])):
         return f"it never started whole: {stuck}"
@@ -76,9 +83,9 @@ def _reason_to_release(run: Run, gang: Gang) -> str:
 def _is_room_wanted(run: Run, gang: Gang) -> bool:
     """Whether something would start in its room that the room of earlier releases will not serve."""
     state = run.state
-    pods = [state.bound[uid] for uid in gang.running]
+    pods = _members(state, gang)
     with run.acting("release"), Transaction(state) as transaction:
-        for uid in state.evicting - gang.running.keys():
+        for uid in state.evicting:
             if state.bound[uid].takes_room:
                 transaction.evict(state.bound[uid])
         before = transaction.checkpoint()
@@ -86,7 +93,7 @@ def _is_room_wanted(run: Run, gang: Gang) -> bool:
             transaction.evict(pod)
         rows = state.nodes.rows_of({pod.node for pod in pods})
         most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
-        blocked = chain(state.backlog.blocked[Reason.UNSCHEDULABLE], state.backlog.blocked[Reason.QUEUE_LIMIT])
+        blocked = state.backlog.short_of_room_or_quota()
         lines = islice((line for line in blocked if _might_gain(state, line, gang, most)), _MOST_LINES_TRIED)
         gaining = [line for line in lines if _would_start(run, transaction, line)]
         transaction.rollback(before)
@@ -94,10 +101,10 @@ def _is_room_wanted(run: Run, gang: Gang) -> bool:
 
 
 def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> bool:
-    membership = line.applications[0].members[0].pod.membership
+    membership = line.head.members[0].pod.membership
     if membership and (membership.gang == gang.key or membership.gang in state.released):
         return False
-    if _is_at_limit(state, line):
+    if line.is_preempting or _is_at_limit(state, line):
         return False
     was_at_limit = line.wait is not None and bool(line.wait.queue)
     return was_at_limit or any(
@@ -106,12 +113,13 @@ def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> b
 
 
 def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
-    application, checkpoint = line.applications[0], transaction.checkpoint()
+    application, checkpoint = line.head, transaction.checkpoint()
     run.budget -= len(application.members)
     run.plan.applications_tried[application.profile, run.action] += 1
     run.state.nominations.view_as(application.priority)
     try:
-        return not _is_at_limit(run.state, line) and not fill(run, transaction, application.groups)
+        with run.state.holds.lifted(own_holds(application)):
+            return not _is_at_limit(run.state, line) and not fill(run, transaction, application.groups)
     except Exception as error:  # as in allocate, one application's fault stops nothing else
         run.plan.errors.append((application.members[0].pod, error))
         return False
@@ -129,8 +137,8 @@ def _release(run: Run, gang: Gang, why: str) -> None:
     backoff = min(_FIRST_BACKOFF * 2 ** min(count - 1, 16), _LONGEST_BACKOFF) * state.config.gang_timeout
     state.releases[key] = Released(count, run.now)
     state.released[key] = run.now + backoff
-    state.evicting.update(gang.running)
+    state.begin_evicting(pods := _members(state, gang))
     del state.short_gangs[key]
     state.changes.gangs[key] = None
     message = f"Gang {key.name} is released, because {why}. It may start again in {backoff:g} s."
-    run.plan.releases.append(Release(key, [state.bound[uid] for uid in gang.running], message))
+    run.plan.releases.append(Eviction([Victim(pod, Cause.RELEASE, message) for pod in pods]))

@@ -1,10 +1,11 @@
 """What the steps of one cycle share: the state, the plan being written, and the stopwatch."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.backlog import Line, Waiter
 from scheduler.engine.plan import Plan
 from scheduler.engine.state import State
 from scheduler.model.waits import Wait
@@ -12,15 +13,19 @@ from scheduler.model.waits import Wait
 P = ParamSpec("P")
 T = TypeVar("T")
 Stopwatch = Callable[[], float]
+# Work that found nothing is not repeated for this long per step that it took: some thirty times its own length.
+PAUSE_PER_STEP = 0.003
 
 
 class Run:
     def __init__(self, state: State, now: float, stopwatch: Stopwatch, budget: int) -> None:
         self.state = state
         self.now = now
+        self.wall = now + state.clock_offset  # the same by the API server's clock
         self.plan = Plan()
+        self.failed: dict[Line, None] = {}  # the lines parked in this cycle
         self.budget = budget  # pods left to try in this slice
-        self.steps = 0  # evaluations of one shape against all nodes
+        self.steps = 0  # evaluations of one shape against all nodes, or work of like cost: 0.1 ms or so
         self.action = ""
         self.stopwatch = stopwatch  # only ever reported: no decision depends on it
         self.lap_began = stopwatch()
@@ -31,15 +36,19 @@ class Run:
         return self.lap_began - began
 
     def wake_at(self, moment: float) -> None:
-        self.plan.wake_at = moment if self.plan.wake_at is None else min(moment, self.plan.wake_at)
+        if moment < (math.inf if self.plan.wake_at is None else self.plan.wake_at):
+            self.plan.wake_at = max(moment, self.now)
 
     @contextmanager
     def acting(self, action: str) -> Iterator[None]:
-        self.action = action
-        self.lap()
-        began = self.lap_began
+        outer, self.action = self.action, action
+        if not outer:
+            self.lap()
+        began = self.stopwatch()
         yield
-        self.plan.action_seconds[action] = self.plan.action_seconds.get(action, 0) + self.stopwatch() - began
+        self.action = outer
+        if action != outer:
+            self.plan.action_seconds[action] = self.plan.action_seconds.get(action, 0) + self.stopwatch() - began
 
     def plugin(self, name: str, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         began = self.stopwatch()

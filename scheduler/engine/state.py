@@ -9,28 +9,33 @@ No timer releases an assumed pod's room: only word that the pod is bound, refuse
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.engine.backlog import Backlog, Waiter
+from scheduler.engine.backlog import Backlog, Promise, Waiter
+from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
 from scheduler.engine.counting import count
 from scheduler.engine.gangs import Gang
+from scheduler.engine.holds import Hold, Holds
 from scheduler.engine.neighbours import Neighbours
 from scheduler.engine.nodes import NodeTable
 from scheduler.engine.nominations import Nominations
-from scheduler.engine.queues import QueueTree, account_of, queue_of
+from scheduler.engine.queues import QueueTree, account_of_bound, queue_of
+from scheduler.engine.reservation import Reservations
 from scheduler.engine.storage import Storage
+from scheduler.engine.tenants import Tenants
+from scheduler.model.budgets import Budget
 from scheduler.model.config import Config
 from scheduler.model.gangs import GangKey
+from scheduler.model.memo import Memo
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Namespace, Phase, Pod
 from scheduler.model.queues import QueueSpec
-from scheduler.model.resources import Amounts
-from scheduler.model.rules import PodQuery, Term
+from scheduler.model.rules import PodQuery
 from scheduler.model.storage import (
     AttachedVolume,
     Attachment,
@@ -45,15 +50,7 @@ from scheduler.model.storage import (
 from scheduler.model.waits import Wait
 
 LONGEST_BACKOFF = 60.0
-Fact = Namespace | StorageObject  # what rules consult, besides nodes and pods
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Hold:
-    node: str
-    requests: Amounts
-    account: str
-    until: float
+Fact = Namespace | Budget | StorageObject  # what rules consult, besides nodes and pods
 
 
 class Released(NamedTuple):
@@ -78,11 +75,20 @@ class State:
         self.changes = Changes()
         self.backoffs: list[tuple[float, str]] = []  # a heap of when each refused pod may try again
         self.deferred_gangs: dict[GangKey, float] = {}
-        self.holds: dict[GangKey, list[Hold]] = {}
+        self.holds = Holds(self.nodes, self._charge_hold)
+        self.vacancies: dict[GangKey, dict[Hold, float]] = {}  # lost members' holds, with when each ends
+        self.promises: dict[Promise, None] = {}
+        self.reservations = Reservations()
         self.short_gangs: dict[GangKey, float] = {}  # with when each is next considered for release
-        self.released: dict[GangKey, float] = {}  # with when each one's back-off ends
-        self.evicting: set[str] = set()  # until the pod has gone, or the caller takes it out on a refusal
+        self.released: dict[GangKey, float] = {}  # gangs evicted whole, with when each one's back-off ends
         self.releases: dict[GangKey, Released] = {}  # recent ones, oldest first
+        self.tenants = Tenants(self.nodes)
+        self.budgets = Budgets()
+        self.terminating: set[str] = set()
+        self.evicting: set[str] = set()  # until the pod has gone, or is spared
+        self.shielded: dict[str, float] = {}  # pods whose eviction was refused, with when it may be tried again
+        self.inherited: Memo | None = Memo()  # set when a term of leadership begins, for its first cycle
+        self.clock_offset = 0.0  # from the caller's clock to the API server's
         self.next_forecast = self.next_refresh = float("-inf")
 
     def put_node(self, node: Node) -> None:
@@ -107,6 +113,9 @@ class State:
     def put_fact(self, fact: Fact) -> None:
         if isinstance(fact, Namespace):
             self._relabel_namespace(fact.key, fact.labels)
+        elif isinstance(fact, Budget):
+            self.budgets.put(fact)
+            self.changes.tenants = True
         else:
             self.storage.put(fact)
             self._note_storage(fact)
@@ -114,6 +123,9 @@ class State:
     def remove_fact(self, fact: Fact) -> None:
         if isinstance(fact, Namespace):
             self._relabel_namespace(fact.key, None)
+        elif isinstance(fact, Budget):
+            self.budgets.remove(fact)
+            self.changes.tenants = True
         else:
             self.storage.remove(fact)
             self._note_storage(fact)
@@ -129,17 +141,56 @@ class State:
             self.assumed[pod.uid].pod = pod
         elif pod.uid not in self.bound:  # a pod is never unbound, so that would be old news
             waiter = self.waiting.get(pod.uid)
-            if waiter is None or waiter.pod != pod:
+            if waiter and replace(waiter.pod, nominated=pod.nominated) == pod:  # only a new leader reads that
+                waiter.pod = pod
+            else:
                 self.remove_pod(pod.uid)
                 waiter = waiter or Waiter(pod)
                 waiter.pod = pod
                 self._add_waiter(waiter)
 
     def remove_pod(self, uid: str) -> None:
-        if (pod := self.bound.get(uid)) and pod.takes_room and pod.membership and pod.queue:
-            self.changes.lost_members.append(pod)
-        self.evicting.discard(uid)
+        if (pod := self.bound.get(uid)) and pod.takes_room:
+            self._note_loss(pod)
+            if pod.membership and pod.queue and uid not in self.evicting:
+                self.changes.lost_members.append(pod)
         self._forget_pod(uid)
+        self.evicting.discard(uid)
+        self.shielded.pop(uid, None)
+
+    def begin_evicting(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            self.evicting.add(pod.uid)
+            self.tenants.discard(pod.uid)
+
+    def spare(self, uid: str, shielded_until: float | None = None) -> None:
+        """A pod that was to be evicted stays, so whatever counted on its room must think again."""
+        if uid in self.evicting:
+            self.evicting.remove(uid)
+            self._add_tenant(pod := self.bound[uid])
+            if pod.membership and pod.membership.gang in self.released:  # it goes on, perhaps as a short gang
+                self.released[pod.membership.gang] = float("-inf")
+            if shielded_until is not None:
+                self.shielded[uid] = shielded_until
+            for promise in self.promises:
+                if uid in promise.awaited:
+                    promise.next_check = float("-inf")
+
+    def spent_budgets(self) -> Counter[str]:
+        """By evictions that the budgets themselves may not show yet."""
+        return self.budgets.price(self.bound[uid] for uid in self.evicting if uid not in self.terminating)
+
+    def hold(self, pod: Pod, *, is_firm: bool = False) -> Hold:
+        hold = Hold(replace(pod, phase=Phase.RUNNING), is_firm)
+        self.neighbours.use(pod.held_queries, 1)  # or lifting the hold could make the queries seem new
+        self.holds.add(hold)
+        return hold
+
+    def end_hold(self, hold: Hold) -> None:
+        self.holds.remove(hold)
+        self._note_departure(hold.pod, self.neighbours.matched_by(hold.pod))
+        self.neighbours.use(hold.pod.held_queries, -1)
+        self.changes.holds = True
 
     def _forget_pod(self, uid: str) -> None:
         self.changes.pods.pop(uid, None)
@@ -186,11 +237,17 @@ class State:
         """An assumed pod will not be bound: free its room. With a reason, it backs off before its next try."""
         if waiter := self.assumed.get(uid):
             self.remove_pod(uid)
-            waiter.refusal, waiter.wait = refusal, None
-            if refusal:
-                heapq.heappush(self.backoffs, (now + min(2.0 ** min(waiter.refusals, 16), LONGEST_BACKOFF), uid))
-                waiter.refusals += 1
+            waiter.refusal = waiter.wait = None
             self._add_waiter(waiter)
+            if refusal:
+                waiter.has_wasted_evictions |= waiter.has_preempted
+                self.back_off(waiter, refusal, now)
+
+    def back_off(self, waiter: Waiter, refusal: Wait, now: float) -> None:
+        uid = waiter.pod.uid
+        heapq.heappush(self.backoffs, (now + min(2.0 ** min(waiter.refusals, 16), LONGEST_BACKOFF), uid))
+        waiter.refusal, waiter.refusals = refusal, waiter.refusals + 1
+        self.changes.pods[uid] = None
 
     def _add_waiter(self, waiter: Waiter) -> None:
         pod = waiter.pod
@@ -206,10 +263,16 @@ class State:
         if old and old.queue and old.node == pod.node:
             pod = replace(pod, queue=old.queue)
         if old and _footprint(old) == _footprint(pod):
-            self._settle(pod.uid)
+            if pod.uid in self.assumed:
+                self._settle(pod.uid)
+                self.bound[pod.uid] = pod
+                self.neighbours.bound.add(pod)
+                self._add_tenant(pod)
             return
         if pod.phase is Phase.FAILED:
             self.remove_pod(pod.uid)
+        elif old and pod.phase is Phase.TERMINATING:
+            self._note_loss(old)
         self._forget_pod(pod.uid)
         self.bound[pod.uid] = pod
         self._count_member(pod, 1)
@@ -238,14 +301,42 @@ class State:
         matched_by = self.neighbours.matched_by(pod)
         self.occupy(pod, pod.node, matched_by, times)
         if pod.queue:
-            self.queues.charge(account_of(pod.queue, pod.namespace), pod.requests, times)
+            self.queues.charge(account_of_bound(pod), pod.requests, times)
         if times > 0:
             self.neighbours.bound.add(pod)
             self._signal(Happening.MATCH_CAME, matched_by)
+            self._add_tenant(pod)
+            if pod.phase is Phase.TERMINATING:
+                self.terminating.add(pod.uid)
             return
         self.neighbours.bound.remove(pod.uid)
+        self.tenants.discard(pod.uid)
+        self.terminating.discard(pod.uid)
+        if self.promises:
+            self.changes.departed.add(pod.uid)
+        self._note_departure(pod, matched_by)
+
+    def _charge_hold(self, pod: Pod, times: int) -> None:
+        self.occupy(pod, pod.node, (), times)
+        if pod.queue:
+            self.queues.hold(account_of_bound(pod), pod.requests, times)
+        if times > 0:
+            self.neighbours.expected.add(pod)
+        else:
+            self.neighbours.expected.remove(pod.uid)
+
+    def _add_tenant(self, pod: Pod) -> None:
+        if pod.queue and pod.phase is Phase.RUNNING and pod.uid not in self.evicting:
+            self.tenants.add(pod)
+            self.changes.tenants |= bool(self.backlog.lines)
+
+    def _note_loss(self, pod: Pod) -> None:
+        if pod.phase is Phase.RUNNING and pod.membership:
+            self.gangs[pod.membership.gang].has_lost_member = True
+
+    def _note_departure(self, pod: Pod, matched_by: Iterable[PodQuery]) -> None:
         self._signal(Happening.MATCH_WENT, matched_by)
-        self._signal(Happening.TERM_WENT, [each.query for each in pod.holdings if isinstance(each, Term)])
+        self._signal(Happening.TERM_WENT, pod.held_queries)
         self._signal(Happening.CLAIM_CHANGED, [each for each in pod.holdings if isinstance(each, ClaimKey)])
         self.changes.roomier_nodes.add(pod.node)
         self.changes.freed_quota |= bool(pod.queue)
@@ -292,4 +383,4 @@ class State:
 
 
 def _footprint(pod: Pod) -> tuple[object, ...]:
-    return (pod.node, pod.requests, pod.phase, pod.queue, pod.membership, pod.labels, pod.holdings)
+    return (pod.node, pod.requests, pod.phase, pod.queue, pod.membership, pod.labels, pod.holdings, pod.ends_by)

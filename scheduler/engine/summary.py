@@ -32,8 +32,8 @@ def summarize(state: State) -> dict[str, QueueSummary]:
     tree = state.queues
     summaries = {}
     for name, queue in (*tree.queues.items(), (NO_QUEUE, Queue(NO_QUEUE))):
-        allocated = tree.allocated.get(name, {})
-        summaries[name] = QueueSummary(queue, dict(allocated), dominant_share(allocated, state.nodes.capacity))
+        allocated = tree.running(name)
+        summaries[name] = QueueSummary(queue, allocated, dominant_share(allocated, state.nodes.capacity))
 
     pending: Counter[tuple[str, Amounts]] = Counter()
     gangs: set[tuple[str, Reason, GangKey]] = set()

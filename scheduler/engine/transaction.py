@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
-from scheduler.engine.backlog import Shape, Waiter
+from scheduler.engine.backlog import Seats, Shape, Waiter
 from scheduler.engine.changes import Happening
 from scheduler.engine.gangs import run_id
-from scheduler.engine.queues import account_of
+from scheduler.engine.queues import account_of_bound
 from scheduler.engine.state import State
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts
@@ -40,6 +40,10 @@ class Transaction:
     def placed(self) -> list[Placed]:
         return [placed for _, _, placed in self._journal if placed]
 
+    @property
+    def seats(self) -> Seats:
+        return {member: each.node for each in self.placed for member in each.members}
+
     def place(self, shape: Shape, members: Sequence[Waiter], node: str, choices: tuple[Choice, ...] = ()) -> None:
         state = self._state
         self._begin_tallies(shape.matched_by)
@@ -48,12 +52,16 @@ class Transaction:
         occupy = partial(state.occupy, members[0].pod, node, shape.matched_by)
         self._apply(occupy, len(members), Placed(shape, members, node, choices))
 
-    def evict(self, pod: Pod) -> None:
-        """See the cluster without a bound pod. Only for trials: the pod's real end comes from its watch."""
-        state, matched_by = self._state, self._state.neighbours.matched_by(pod)
+    def evict(self, pod: Pod, times: int = 1) -> None:
+        """See the cluster without a bound pod, or with -1 as it was. The pod's real end comes from its watch."""
+        state = self._state
+        if pod.holdings:  # its queries must outlast it, or they would seem new on its return
+            self._apply(partial(state.neighbours.use, pod.held_queries), 1)
+        matched_by = state.neighbours.matched_by(pod)
         self._begin_tallies(matched_by)
-        self._apply(partial(state.occupy, pod, pod.node, matched_by), -1)
-        self._apply(partial(state.queues.charge, account_of(pod.queue, pod.namespace), pod.requests), -1)
+        self._apply(partial(state.occupy, pod, pod.node, matched_by), -times)
+        if pod.queue:
+            self._apply(partial(state.queues.charge, account_of_bound(pod), pod.requests), -times)
 
     def take_quota(self, account: str, amounts: Amounts) -> None:
         self._apply(partial(self._state.queues.charge, account, amounts), 1)

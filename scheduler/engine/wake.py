@@ -5,8 +5,8 @@ from itertools import islice
 
 from scheduler.engine.backlog import Line, Shape
 from scheduler.engine.eligibility import matching_nodes, pod_rules_of
-from scheduler.engine.queues import QueueTree
-from scheduler.engine.quota import find_excesses
+from scheduler.engine.limits import limits_in_the_way
+from scheduler.engine.promises import review_promises
 from scheduler.engine.run import Run
 from scheduler.model.waits import Reason
 
@@ -17,17 +17,24 @@ _PAUSE_PER_OUTDATED = 0.005
 
 def wake_helped(run: Run) -> None:
     state, changes = run.state, run.state.changes
-    backlog, tree = state.backlog, state.queues
+    backlog = state.backlog
+    review_promises(run)
     if changes.freed_quota:
         for line in backlog.blocked[Reason.QUEUE_LIMIT]:
-            if not line.ready and not _is_still_at_limit(tree, line):
+            if not line.ready and not _is_still_at_limit(run, line):
                 backlog.wake(line)
     if (changes.roomier_nodes or changes.signals) and backlog.blocked[Reason.UNSCHEDULABLE]:
-        _wake_for_room(run)
-    for key in state.holds if changes.roomier_nodes else ():  # held room is free to these alone
-        for waiter in state.gangs[key].waiting.values():
-            if waiter.application and waiter.application.mends:
-                backlog.wake(waiter.application.line)
+        lines = [line for line in backlog.blocked[Reason.UNSCHEDULABLE] if not line.ready]
+        _wake_for_room(run, [line for line in lines if line.is_preempting])
+        # Held room is open to its owner and to borrowers, and it changes the reason of the rest.
+        with state.holds.lifted(state.holds.on(changes.roomier_nodes)):
+            _wake_for_room(run, [line for line in lines if not line.is_preempting])
+    for line in backlog.turns if changes.holds else ():
+        backlog.wake(line)
+    if changes.roomier_nodes or changes.tenants or changes.nodes or changes.holds:
+        backlog.is_sweep_owed = bool(backlog.lines and state.tenants.pods)
+        if state.reservations.current:
+            state.reservations.current.is_stale = True
     for line in [line for line in backlog.postponed if line.next_search <= run.now]:
         del backlog.postponed[line]
         backlog.wake(line)
@@ -38,7 +45,7 @@ def wake_helped(run: Run) -> None:
             backlog.outdated[line] = None
     changes.roomier_nodes.clear()
     changes.signals.clear()
-    changes.freed_quota = changes.nodes = False
+    changes.freed_quota = changes.holds = changes.tenants = changes.nodes = False
 
 
 def wake_outdated(run: Run) -> None:
@@ -54,20 +61,19 @@ def wake_outdated(run: Run) -> None:
         run.wake_at(line.next_search)
 
 
-def _is_still_at_limit(tree: QueueTree, line: Line) -> bool:
+def _is_still_at_limit(run: Run, line: Line) -> bool:
     """At the very limit that its pods were told of."""
     assert line.wait
     told = (line.wait.queue, line.wait.resource)
-    return any(
-        (each.queue.name, each.resource) == told for each in find_excesses(tree, tree.path(line.account), line.asked)
-    )
+    return any((each.queue.name, each.resource) == told for each in limits_in_the_way(run, line.head))
 
 
-def _wake_for_room(run: Run) -> None:
+def _wake_for_room(run: Run, lines: list[Line]) -> None:
     state, changes = run.state, run.state.changes
-    lines = state.backlog.blocked[Reason.UNSCHEDULABLE]
+    if not lines:
+        return
     if state.nominations.pods:
-        state.nominations.view_as(max(line.applications[0].priority for line in lines))
+        state.nominations.view_as(max(line.head.priority for line in lines))
     rows = state.nodes.rows_of(changes.roomier_nodes)
     free = {resource: state.nodes.free(resource)[rows] for resource in state.nodes.offered}
     most = {resource: int(column.max(initial=0)) for resource, column in free.items()}
@@ -86,8 +92,6 @@ def _wake_for_room(run: Run) -> None:
         return bool(fitting.any())
 
     for line in lines:
-        if line.ready:
-            continue
         if any(map(is_helped, line.shapes)):
             state.backlog.wake(line)
         elif (

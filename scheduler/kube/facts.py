@@ -1,4 +1,4 @@
-"""Namespaces and storage objects to the model."""
+"""Namespaces, disruption budgets and storage objects to the model."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from scheduler.kube.objects import (
 from scheduler.kube.pod_rules import decode_selector
 from scheduler.kube.sharing import shared
 from scheduler.model import names
+from scheduler.model.budgets import Budget
 from scheduler.model.pods import Namespace
 from scheduler.model.resources import parse_totals
 from scheduler.model.selectors import NodeTerm, Requirement
@@ -215,6 +216,26 @@ def _capacity(source: _Capacity) -> Capacity:
     return Capacity(source.metadata.uid, source.storage_class_name, sizes["room"], sizes["largest"], nodes)
 
 
+class _BudgetSpec(Part, frozen=True):
+    selector: LabelSelector | None = None
+
+
+class _BudgetStatus(Part, frozen=True):
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+
+
+class _Budget(_Object, frozen=True):
+    spec: _BudgetSpec = _BudgetSpec()
+    status: _BudgetStatus = _BudgetStatus()
+
+
+def _budget(source: _Budget) -> Budget:
+    metadata, status = source.metadata, source.status
+    allowed = status.disruptions_allowed if status.observed_generation >= metadata.generation else 0
+    return Budget(metadata.namespace, metadata.name, decode_selector(source.spec.selector), allowed)
+
+
 class FactStream(NamedTuple):
     plural: str
     group: str
@@ -231,6 +252,7 @@ class FactStream(NamedTuple):
 
 FACT_STREAMS = (
     FactStream("namespaces", "", _Object, lambda each: Namespace(each.metadata.name, each.metadata.labels)),
+    FactStream("poddisruptionbudgets", "policy", _Budget, _budget),
     FactStream("persistentvolumeclaims", "", _Claim, _claim),
     FactStream("persistentvolumes", "", _Volume, _volume),
     FactStream("storageclasses", _STORAGE, _Class, _storage_class),

@@ -32,6 +32,7 @@ class Lease:
         self._collection = path_of("leases", namespace=api.credentials.namespace, api=f"{GROUP}/v1")
         self._path = f"{self._collection}/{NAME}"
         self.annotations: Callable[[], dict[str, str]] = dict  # published with each renewal
+        self.found: dict[str, str] = {}  # its annotations, as they were when last read
         self._held_until = 0.0
         self._seen: dict[str, Any] = {}
         self._seen_at = 0.0
@@ -59,11 +60,11 @@ class Lease:
 
     async def release(self) -> None:
         if self.is_held:
-            self._held_until = 0
+            annotations, self._held_until = self.annotations(), 0
             with suppress(ApiError, TimeoutError):  # then it expires instead
                 async with asyncio.timeout(RENEW_EVERY):
                     if (lease := await self._read()) and lease["spec"].get("holderIdentity") == self._identity:
-                        await self._api.send("PUT", self._path, lease | {"spec": {}})
+                        await self._write(lease, {}, annotations)
 
     async def claim(self) -> bool:
         began = time.monotonic()
@@ -73,8 +74,7 @@ class Lease:
                 if lease is None:
                     await self._api.send("POST", self._collection, {"metadata": {"name": NAME}, "spec": self._spec()})
                 elif self._is_open(lease["spec"]):  # its resourceVersion makes this a compare-and-swap
-                    lease["metadata"].setdefault("annotations", {}).update(self.annotations())
-                    await self._api.send("PUT", self._path, lease | {"spec": self._spec()})
+                    await self._write(lease, self._spec(), self.annotations())
                 else:
                     self._held_until = 0
                     return False
@@ -88,6 +88,11 @@ class Lease:
         self._is_failing = False
         self._held_until = began + RENEW_WITHIN
         return True
+
+    async def _write(self, lease: dict[str, Any], spec: dict[str, object], annotations: dict[str, str]) -> None:
+        self.found = lease["metadata"].get("annotations", {})
+        metadata = lease["metadata"] | {"annotations": self.found | annotations}
+        await self._api.send("PUT", self._path, lease | {"metadata": metadata, "spec": spec})
 
     async def _read(self) -> dict[str, Any] | None:
         try:

@@ -1,15 +1,18 @@
 """Pods to the model. Both pod streams come through here."""
 
+import math
 from collections.abc import Container
+from datetime import datetime
 from sys import intern
 
 from scheduler.kube.membership import decode_membership
-from scheduler.kube.objects import PodObject
+from scheduler.kube.objects import PodObject, find_condition
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
 from scheduler.kube.sharing import shared, shared_labels
 from scheduler.kube.size_limits import find_oversize
 from scheduler.kube.unsupported import find_unsupported
+from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model import names
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.rules import NO_POD_RULES, NodeRules
@@ -22,18 +25,33 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         return None
     identity = (metadata.uid, intern(metadata.namespace), metadata.name, pod_requests(source))
     common = (*identity, phase, intern(spec.node_name), shared_labels(metadata.labels))
+    ends_by = metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else math.inf
     if spec.scheduler_name not in profiles:
         if phase in (Phase.RUNNING, Phase.TERMINATING):
-            return Pod(*common, decode_holdings(source))
+            return Pod(*common, decode_holdings(source), ends_by=ends_by)
         if (node := source.status.nominated_node_name) and not spec.node_name:
             return Pod(*identity, Phase.NOMINATED, node, holdings=decode_exclusives(spec), priority=spec.priority)
         return None
 
     profile = intern(spec.scheduler_name)
     membership, fault = decode_membership(source)
+    created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0
+    deadline = spec.active_deadline_seconds or math.inf
     if spec.node_name:
-        admitted = intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0])
-        return Pod(*common, decode_holdings(source), profile=profile, queue=admitted, membership=shared(membership))
+        started = _bound_at(source, created)
+        if spec.active_deadline_seconds and phase is Phase.RUNNING:
+            ends_by = (source.status.start_time.timestamp() if source.status.start_time else started) + deadline
+        return Pod(
+            *common,
+            decode_holdings(source),
+            priority=spec.priority,
+            ends_by=ends_by,
+            profile=profile,
+            queue=intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0]),
+            membership=shared(membership),
+            created=created,
+            started=started,
+        )
     node_rules, pod_rules = decode_node_rules(spec), decode_pod_rules(source)
     if oversize := find_oversize(identity[-1], node_rules, pod_rules):
         node_rules, pod_rules = NodeRules(), NO_POD_RULES
@@ -44,12 +62,22 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         profile=profile,
         queue=metadata.labels.get(names.QUEUE, ""),
         membership=shared(membership),
-        created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0,
+        created=created,
         arrived=arrived,
+        deadline=deadline,
+        preempts=spec.preemption_policy != "Never",
+        nominated=source.status.nominated_node_name,
         node_rules=node_rules,
         pod_rules=pod_rules,
         fault=fault or oversize or find_unsupported(source),
     )
+
+
+def _bound_at(pod: PodObject, created: float) -> float:
+    """Rounded up to the second, so that a minRuntime is never cut short."""
+    condition = find_condition(pod.status.conditions, POD_SCHEDULED)
+    when = condition and condition.last_transition_time
+    return datetime.fromisoformat(when).timestamp() + 1 if when else created
 
 
 def phase_of(pod: PodObject) -> Phase | None:

@@ -31,7 +31,6 @@ def needed_permissions(namespace: str, *, leader_elect: bool) -> list[Permission
         Permission("get", "pods"),
         Permission("create", "pods/binding"),
         Permission("create", "pods/eviction"),
-        Permission("list", "poddisruptionbudgets", "policy"),
         Permission("patch", "pods/status"),
         Permission("create", "events"),
         Permission("patch", "persistentvolumeclaims"),

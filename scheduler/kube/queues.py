@@ -7,6 +7,7 @@ import msgspec
 
 from scheduler.kube.api import Api, ApiError, Params, path_of
 from scheduler.kube.objects import Part, Quantities
+from scheduler.model.config import parse_duration
 from scheduler.model.errors import BerthError
 from scheduler.model.queues import QueueSpec
 from scheduler.model.resources import parse_totals
@@ -21,6 +22,7 @@ class _Spec(Part, frozen=True):
     guaranteed: Quantities = {}
     limit: Quantities = {}
     namespaces: tuple[str, ...] | None = None
+    min_runtime: str | None = None
 
 
 def queue_path(name: str = "") -> str:
@@ -44,7 +46,8 @@ def decode_queue(body: Json) -> QueueSpec:
     try:
         spec = msgspec.convert(body.get("spec") or {}, _Spec)
         guaranteed, limit = parse_totals(spec.guaranteed), parse_totals(spec.limit)
+        min_runtime = None if spec.min_runtime is None else parse_duration(spec.min_runtime)
     except ValueError as error:
         return QueueSpec(name, spec.parent, namespaces=spec.namespaces, fault=str(error))
     guaranteed = {resource: amount for resource, amount in guaranteed.items() if amount}
-    return QueueSpec(name, spec.parent, spec.weight, guaranteed, limit, spec.namespaces)
+    return QueueSpec(name, spec.parent, spec.weight, guaranteed, limit, spec.namespaces, min_runtime)

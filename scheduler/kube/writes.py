@@ -5,6 +5,7 @@ import secrets
 import msgspec
 from msgspec.structs import asdict
 
+from scheduler.engine.plan import Cause, Victim
 from scheduler.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Api, ApiError, path_of
 from scheduler.kube.objects import Condition, Identified
 from scheduler.kube.timestamps import timestamp_now
@@ -24,7 +25,7 @@ def binding_annotations(pod: Pod) -> dict[str, str]:
     return {names.ADMITTED_QUEUE: pod.queue} | ({names.GANG_RUN: pod.membership.run} if pod.membership else {})
 
 
-async def bind(api: Api, pod: Pod, seconds: int = 60) -> None:
+async def bind(api: Api, pod: Pod, seconds: int = 60, *, is_rehearsal: bool = False) -> None:
     """The server gives up after `seconds`, so that the write cannot land in another leader's time."""
     binding = {
         "apiVersion": "v1",
@@ -33,23 +34,30 @@ async def bind(api: Api, pod: Pod, seconds: int = 60) -> None:
         "metadata": {"name": pod.name, "uid": pod.uid, "annotations": binding_annotations(pod)},
         "target": {"kind": "Node", "name": pod.node},
     }
-    await api.send("POST", f"{pod_path(pod)}/binding?timeout={seconds}s", binding)
+    await api.send("POST", f"{pod_path(pod)}/binding?{_options(seconds, is_rehearsal)}", binding)
 
 
-async def set_waiting(api: Api, pod: Pod, wait: Wait, version: str, before: Condition | None) -> Condition:
+async def set_waiting(api: Api, pod: Pod, wait: Wait, node: str, version: str, before: Condition | None) -> Condition:
     """Fails with a conflict unless the pod is still at `version`, so that it can never land after a bind."""
     now = timestamp_now()
     since = before.last_transition_time if before and before.status == "False" else None
     condition = Condition(POD_SCHEDULED, "False", wait.reason.value, wait.message, now, since or now)
-    patch = {"metadata": {"resourceVersion": version}, "status": {"conditions": [condition]}}
+    status = {"conditions": [condition], "nominatedNodeName": node or None}
+    patch = {"metadata": {"resourceVersion": version}, "status": status}
     await api.send("PATCH", f"{pod_path(pod)}/status", patch, STRATEGIC_PATCH)
     return condition
 
 
-async def evict(api: Api, pod: Pod, seconds: int) -> None:
+async def nominate(api: Api, pod: Pod, seconds: int) -> None:
+    """Name the pod's promised node in its status, where the next leader and the autoscalers will look."""
+    patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": pod.node}}
+    await api.send("PATCH", f"{pod_path(pod)}/status?{_options(seconds, False)}", patch, MERGE_PATCH)
+
+
+async def evict(api: Api, pod: Pod, seconds: int, *, is_rehearsal: bool = False) -> None:
     options = {"preconditions": {"uid": pod.uid}}
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}, "deleteOptions": options}
-    await api.send("POST", f"{pod_path(pod)}/eviction?timeout={seconds}s", eviction)
+    await api.send("POST", f"{pod_path(pod)}/eviction?{_options(seconds, is_rehearsal)}", eviction)
 
 
 async def select_node(api: Api, claim: Claim, node: str) -> int:
@@ -79,6 +87,10 @@ def refusal(what: str, error: ApiError) -> Wait:
     )
 
 
+def _options(seconds: int, is_rehearsal: bool) -> str:
+    return f"timeout={seconds}s" + "&dryRun=All" * is_rehearsal
+
+
 async def _patch(api: Api, path: str, patch: object) -> int:
     answer = await api.send("PATCH", path, patch, MERGE_PATCH)
     return int(msgspec.json.decode(answer, type=Identified).metadata.resource_version)
@@ -92,8 +104,9 @@ def waiting_event(pod: Pod, wait: Wait) -> dict[str, object]:
     return _event(pod, timestamp_now(), "Warning", "FailedScheduling", f"{wait.reason}: {wait.message}")
 
 
-def released_event(pod: Pod, message: str) -> dict[str, object]:
-    return _event(pod, timestamp_now(), "Warning", "GangReleased", message)
+def evicted_event(victim: Victim) -> dict[str, object]:
+    reason = "GangReleased" if victim.cause is Cause.RELEASE else "Preempted"
+    return _event(victim.pod, timestamp_now(), "Warning", reason, victim.message)
 
 
 async def post_event(api: Api, pod: Pod, event: dict[str, object]) -> None:

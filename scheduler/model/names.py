@@ -13,6 +13,8 @@ GANG_RUN = "berth.dev/gang-run"
 
 # On the Lease, since the built-in queue needs no object that could carry a status.
 DEFAULT_USAGE = "berth.dev/default-queue-usage"
+# On the Lease too: the timers that the next leader takes over.
+MEMO = "berth.dev/memo"
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 

@@ -1,10 +1,11 @@
+import math
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from scheduler.model.gangs import Membership
 from scheduler.model.resources import Amounts
-from scheduler.model.rules import NO_POD_RULES, Holding, NodeRules, PodRules
+from scheduler.model.rules import NO_POD_RULES, Holding, NodeRules, PodQuery, PodRules, Term
 from scheduler.model.waits import Wait
 
 
@@ -19,6 +20,7 @@ class Phase(Enum):
 
 
 WAITING = (Phase.PENDING, Phase.GATED)
+Age = tuple[float, float, str, str]  # the older is less
 
 
 class Namespace(Struct, frozen=True):
@@ -36,6 +38,7 @@ class Pod(Struct, frozen=True, gc=False):
     labels: dict[str, str] = {}  # shared with like pods
     holdings: tuple[Holding, ...] = ()
     priority: int = 0
+    ends_by: float = math.inf  # once bound: by its deadline or its grace period, on the API server's clock
 
     # Only pods that ask for Berth have the rest.
     profile: str = ""
@@ -43,10 +46,27 @@ class Pod(Struct, frozen=True, gc=False):
     membership: Membership | None = None
     created: float = 0  # by the API server's clock, in whole seconds
     arrived: float = 0  # the same moment by the caller's clock, as finely as it is known
+    started: float = 0  # when it was bound, by the API server's clock
+    deadline: float = math.inf  # the most seconds that it may run
+    preempts: bool = True
+    nominated: str = ""  # the node that its status says was promised to it
     node_rules: NodeRules = NodeRules()
     pod_rules: PodRules = NO_POD_RULES
     fault: Wait | None = None  # why it cannot be scheduled as written
 
     @property
+    def age(self) -> Age:
+        return (self.created, self.arrived, self.name, self.uid)
+
+    @property
+    def role(self) -> str:
+        return self.membership.role if self.membership else ""
+
+    @property
     def takes_room(self) -> bool:
         return self.phase is Phase.RUNNING or self.phase is Phase.TERMINATING
+
+    @property
+    def held_queries(self) -> list[PodQuery]:
+        """Those of its terms that newcomers must heed."""
+        return [each.query for each in self.holdings if isinstance(each, Term)]

@@ -14,4 +14,5 @@ class QueueSpec(Struct, frozen=True):
     guaranteed: Totals = {}
     limit: Totals = {}
     namespaces: tuple[str, ...] | None = None
+    min_runtime: float | None = None
     fault: str = ""  # why the object could not be read

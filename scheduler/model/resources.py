@@ -91,5 +91,9 @@ def add_under(ledger: dict[str, Totals], key: str, amounts: Iterable[tuple[str, 
         del ledger[key]
 
 
+def shortfall(room: Totals, requests: Iterable[tuple[str, int]]) -> Totals:
+    return {name: amount - room.get(name, 0) for name, amount in requests if amount > room.get(name, 0)}
+
+
 def _is_bytes(resource: str) -> bool:
     return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")

@@ -1,5 +1,6 @@
 """Why a pod waits, in the words that its user reads."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     WAITING_FOR_GANG = "WaitingForGang"
     QUEUE_LIMIT = "QueueLimit"
+    WAITING_FOR_TURN = "WaitingForTurn"
     INVALID_SPEC = "InvalidSpec"
     UNSUPPORTED = "Unsupported"
     SCHEDULER_ERROR = "SchedulerError"
@@ -58,3 +60,7 @@ def listing(items: list[str], most: int = 5) -> str:
     """Join items for a message of bounded length."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
+
+
+def moment(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -1,14 +1,20 @@
-"""Evicts released gangs through the Eviction API, apart from binds."""
+"""Evicts through the Eviction API, apart from binds.
+
+Nothing is evicted until the API server has agreed, in dry runs, to the whole set and to the preemptor's binding, and
+the preemptor's nodes are on record. So a refusal or a crash costs no work.
+"""
 
 import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 import structlog
 
-from scheduler.engine.plan import Release
-from scheduler.engine.release import call_off
+from scheduler.engine.backlog import Waiter
+from scheduler.engine.plan import Cause, Eviction, Victim
 from scheduler.kube import writes
-from scheduler.kube.api import Api, ApiError
-from scheduler.kube.budgets import budget_against
+from scheduler.kube.api import NO_ANSWER, Api, ApiError
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
 from scheduler.operator.cache import Cache
@@ -17,53 +23,106 @@ from scheduler.operator.reporter import Reporter
 from scheduler.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
-CONCURRENCY = 8
+CONCURRENCY = 32
+SHIELD_SECONDS = 30  # for which a pod is passed over once its eviction has been refused
+_GONE = (404, 409)  # or replaced by its namesake
 
 
 class Evictor:
     def __init__(self, api: Api, cache: Cache, leadership: Leadership, reporter: Reporter, metrics: Metrics) -> None:
-        self._api, self._cache, self._leadership = api, cache, leadership
+        self._api, self._cache, self._state, self._leadership = api, cache, cache.state, leadership
         self._reporter, self._metrics = reporter, metrics
-        self._queue: asyncio.Queue[tuple[Release, int]] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[Eviction, int]] = asyncio.Queue()
         self._slots = asyncio.Semaphore(CONCURRENCY)
+        self.backlog = 0
 
-    def submit(self, release: Release, term: int) -> None:
-        self._queue.put_nowait((release, term))
+    def submit(self, eviction: Eviction, term: int) -> None:
+        self.backlog += len(eviction.victims)
+        self._queue.put_nowait((eviction, term))
 
     async def run(self) -> None:
+        await asyncio.gather(*(self._work() for _ in range(CONCURRENCY)))
+
+    async def _work(self) -> None:
         while True:
-            await self._release(*await self._queue.get())
+            eviction, term = await self._queue.get()
+            staying = {victim.pod.uid for victim in eviction.victims}
+            if await self._prepare(eviction, term) and eviction.victims:
+                first, *rest = (partial(self._evict, victim, term, staying) for victim in eviction.victims)
+                if await first():
+                    self._record(eviction.victims[0], len(eviction.victims))
+                    await asyncio.gather(*(evict() for evict in rest))
+            for uid in staying:
+                self._state.spare(uid)
+            self.backlog -= len(eviction.victims)
             self._cache.wake()
 
-    async def _release(self, release: Release, term: int) -> None:
-        """All of the gang or none: evicting what a budget allows would lose work and free too little."""
-        about = {"namespace": release.gang.namespace, "gang": release.gang.name}
-        try:
-            obstacle = await budget_against(self._api, release.gang.namespace, release.pods)
-        except ApiError as error:
-            obstacle = f"unknown ({error})"
-        if obstacle:
-            log.warning("a disruption budget keeps a short gang", budget=obstacle, **about)
-            call_off(self._cache.state, release)
-            return
-        log.warning("gang released", why=release.message, **about)
-        self._metrics.record_release(release.pods[0].profile)
-        await asyncio.gather(*(self._evict(pod, release.message, term) for pod in release.pods))
+    async def _prepare(self, eviction: Eviction, term: int) -> bool:
+        def is_wanted() -> bool:
+            return all(promise in self._state.promises for promise in eviction.promises)
 
-    async def _evict(self, pod: Pod, message: str, term: int) -> None:
+        rehearsed = eviction.victims if len(eviction.victims) > 1 else []
+        seats = [(member, hold.pod) for promise in eviction.promises for member, hold in promise.holds.items()]
+        return (
+            is_wanted()
+            and await _all(self._is_evicted(victim.pod, term, is_rehearsal=True) for victim in rehearsed)
+            and await _all(self._nominate(member, pod, term, rehearse=bool(eviction.victims)) for member, pod in seats)
+            and is_wanted()
+        )
+
+    async def _nominate(self, member: Waiter, pod: Pod, term: int, *, rehearse: bool) -> bool:
+        try:
+            if rehearse:
+                await self._write(partial(writes.bind, self._api, pod, is_rehearsal=True), term)
+            await self._write(partial(writes.nominate, self._api, pod), term)
+        except ApiError as error:
+            if error.status != NO_ANSWER and pod.uid in self._state.waiting:
+                self._state.back_off(member, writes.refusal("a binding", error), time.monotonic())
+            return False
+        return True
+
+    async def _evict(self, victim: Victim, term: int, staying: set[str]) -> bool:
+        if is_evicted := await self._is_evicted(victim.pod, term):
+            staying.remove(victim.pod.uid)
+            self._metrics.record_eviction(victim.pod.profile, victim.cause)
+            self._reporter.note_evicted(victim)
+        return is_evicted
+
+    async def _is_evicted(self, pod: Pod, term: int, *, is_rehearsal: bool = False) -> bool:
+        try:
+            await self._write(partial(writes.evict, self._api, pod, is_rehearsal=is_rehearsal), term)
+        except ApiError as error:
+            if error.status in _GONE and "poddisruptionbudget" not in str(error):
+                return True
+            if error.status != NO_ANSWER:
+                log.warning("eviction refused", namespace=pod.namespace, pod=pod.name, error=str(error))
+                self._state.spare(pod.uid, time.monotonic() + SHIELD_SECONDS)
+            return False
+        return True
+
+    async def _write(self, send: Callable[[int], Awaitable[None]], term: int) -> None:
         retries = Retries()
-        async with self._slots:
-            while self._leadership.term == term:
-                try:
-                    await writes.evict(self._api, pod, self._leadership.seconds_left)
-                except ApiError as error:
-                    if "disruption budget" not in str(error) and retries.is_worthwhile(error):
-                        await retries.pause(error)
-                        continue
-                    if error.status not in (404, 409):
-                        log.warning("eviction refused", namespace=pod.namespace, pod=pod.name, error=str(error))
-                    break
-                self._metrics.record_eviction(pod.profile, "gang_release")
-                self._reporter.note_released(pod, message)
-                return
-        self._cache.state.evicting.discard(pod.uid)
+        while True:
+            try:
+                async with self._slots:
+                    if self._leadership.term != term:
+                        break
+                    return await send(self._leadership.seconds_left)
+            except ApiError as error:
+                # A budget answers 429, as a busy server does.
+                if "disruption budget" in str(error) or not retries.is_worthwhile(error):
+                    raise
+                await retries.pause(error)
+        raise ApiError(NO_ANSWER, "this replica no longer leads")
+
+    def _record(self, first: Victim, count: int) -> None:
+        about = {"namespace": first.pod.namespace, "first": first.pod.name, "pods": count, "why": first.message}
+        if first.cause is Cause.RELEASE:
+            log.warning("gang released", **about)
+            self._metrics.record_release(first.pod.profile)
+        else:
+            log.info("preempting", **about)
+
+
+async def _all(checks: Iterable[Awaitable[bool]]) -> bool:
+    return all(await asyncio.gather(*checks))

@@ -3,12 +3,16 @@
 import asyncio
 import time
 
+import msgspec
 import structlog
 
 from scheduler.engine.cycle import cycle, keep_warm
+from scheduler.engine.memo import write_memo
 from scheduler.engine.plan import Plan, Start
 from scheduler.engine.state import State
 from scheduler.kube.api import Api
+from scheduler.model.memo import Memo
+from scheduler.model.names import MEMO
 from scheduler.model.pods import Pod
 from scheduler.operator.binder import Binder, Outcome
 from scheduler.operator.cache import Cache
@@ -27,6 +31,7 @@ class Loop:
         self._state, self._metrics, self._leadership = state, metrics, leadership
         self._woken = asyncio.Event()
         self._is_due = False
+        self._term = 0  # of the last cycle
         self._starts = GangStarts(state)
         self._alarm: asyncio.TimerHandle | None = None
         self.cache = Cache(state, self.wake)
@@ -40,11 +45,12 @@ class Loop:
         if not self.binder.is_full:
             self._woken.set()
 
-    def take_over(self) -> None:
-        """Reasons that were worked out while standing by have not been published."""
-        for uid in self._state.waiting:
-            self.reporter.note_pod(uid)
-        self.wake()
+    def lease_annotations(self) -> dict[str, str]:
+        """The last leader's memo stays until this term has taken it in."""
+        annotations = self.reporter.lease_annotations()
+        if self._state.inherited is None and self._term == self._leadership.term:
+            return annotations | {MEMO: msgspec.json.encode(write_memo(self._state, time.monotonic())).decode()}
+        return annotations
 
     async def run(self) -> None:
         while True:
@@ -52,9 +58,26 @@ class Loop:
             self._woken.clear()
             if self.cache.is_current and not self.binder.is_full:
                 self._is_due = False
-                step = cycle if (term := self._leadership.term) else keep_warm
-                self._apply(step(self._state, time.monotonic(), time.monotonic), term)
+                self._step(self._leadership.term)
                 await asyncio.sleep(0)
+
+    def _step(self, term: int) -> None:
+        state, now = self._state, time.monotonic()
+        if term and term != self._term:
+            self._term, state.inherited = term, self._read_memo()
+        state.clock_offset, is_new = time.time() - now, state.inherited is not None
+        self._apply((cycle if term else keep_warm)(state, now, time.monotonic), term)
+        if is_new and state.inherited is None:  # reasons worked out before that have not been published
+            for uid in state.waiting:
+                self.reporter.note_pod(uid)
+
+    def _read_memo(self) -> Memo:
+        lease = self._leadership.lease
+        try:
+            return msgspec.json.decode(lease.found.get(MEMO, "{}") if lease else "{}", type=Memo)
+        except msgspec.DecodeError as error:
+            log.warning("cannot read the last leader's memo, so timers begin again", error=str(error))
+            return Memo()
 
     def _apply(self, plan: Plan, term: int) -> None:
         for start in plan.starts:
@@ -62,8 +85,12 @@ class Loop:
             self.binder.submit(start, term)
         for pod, error in plan.errors:
             log.error("cannot place a pod", namespace=pod.namespace, pod=pod.name, exc_info=error)
-        for release in plan.releases:
-            self.evictor.submit(release, term)
+        for eviction in (*plan.releases, *plan.preemptions):
+            self.evictor.submit(eviction, term)
+        for gang, budget in plan.kept_gangs:
+            log.warning(
+                "a disruption budget keeps a short gang", namespace=gang.namespace, gang=gang.name, budget=budget
+            )
         for uid in plan.waits:
             self.reporter.note_pod(uid)
         self.reporter.note_queues()

@@ -49,7 +49,7 @@ class Operator:
         self._stop_watches = asyncio.Event()
         metrics.registry.register(Gauges(state, self._health))
         if leadership.lease:
-            leadership.lease.annotations = self._loop.reporter.lease_annotations
+            leadership.lease.annotations = self._loop.lease_annotations
 
     async def run(self, listen: str) -> None:
         self._catch_signals()
@@ -67,7 +67,7 @@ class Operator:
 
     async def _schedule(self, stopping: asyncio.Task[object]) -> None:
         loop, cache = self._loop, self._loop.cache
-        election = self._spawn(self._leadership.run(cache, loop.take_over))
+        election = self._spawn(self._leadership.run(cache, loop.wake))
         cycles = self._spawn(loop.run())
         self._spawn(loop.binder.run())
         self._spawn(loop.reporter.run())
@@ -129,7 +129,11 @@ class Operator:
             has_state=is_leader and all(mirror.lists for mirror in loop.cache.mirrors),
             known={each.stream.plural: len(each.objects.names) for each in loop.cache.facts},
             staleness={mirror.name: now - mirror.heard_at for mirror in loop.cache.mirrors},
-            writes_waiting={"bind": loop.binder.backlog, "report": loop.reporter.backlog},
+            writes_waiting={
+                "bind": loop.binder.backlog,
+                "evict": loop.evictor.backlog,
+                "report": loop.reporter.backlog,
+            },
         )
 
     def _why_not_ready(self) -> str:

@@ -11,6 +11,7 @@ from functools import partial
 import structlog
 
 from scheduler.engine.backlog import Waiter
+from scheduler.engine.plan import Victim
 from scheduler.engine.summary import summarize
 from scheduler.kube import queue_status, writes
 from scheduler.kube.api import Api, ApiError
@@ -66,8 +67,8 @@ class Reporter:
         self._bound.append((pod, timestamp_now()))
         self._has_work.set()
 
-    def note_released(self, pod: Pod, message: str) -> None:
-        self._enqueue(partial(writes.post_event, self._api, pod, writes.released_event(pod, message)))
+    def note_evicted(self, victim: Victim) -> None:
+        self._enqueue(partial(writes.post_event, self._api, victim.pod, writes.evicted_event(victim)))
 
     def note_queues(self) -> None:
         self._queues_changed.set()
@@ -121,16 +122,18 @@ class Reporter:
 
     def _untold(self, uid: str) -> Wait | None:
         waiter, sighting = self._waiter(uid), self._cache.sightings.get(uid)
-        if not (waiter and waiter.wait and sighting):
+        # Until the term's first cycle, nominations are to be read and not written.
+        if not (waiter and waiter.wait and sighting) or self._state.inherited is not None:
             return None
-        shown = sighting.condition
+        shown = sighting.condition if waiter.pod.nominated == waiter.nomination else None
         return None if shown and waiter.wait.is_told_by(shown.reason, shown.message) else waiter.wait
 
     async def _write_condition(self, uid: str) -> None:
         self._noted.discard(uid)
         if self._leadership.term and (wait := self._untold(uid)) and (waiter := self._waiter(uid)):
             pod, sighting = waiter.pod, self._cache.sightings[uid]
-            sighting.condition = await writes.set_waiting(self._api, pod, wait, sighting.version, sighting.condition)
+            node, shown = waiter.nomination, sighting.condition
+            sighting.condition = await writes.set_waiting(self._api, pod, wait, node, sighting.version, shown)
             self._enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
 
     async def _report_queues(self) -> None:

@@ -27,6 +27,7 @@ WAITS = (
     7 * 86400,
 )
 COUNTS = (0, *_decades(0, 7, (1, 3)))
+VICTIMS = (0, *(2**power for power in range(15)))
 
 
 class Metric(NamedTuple):
@@ -62,7 +63,36 @@ REFUSALS = _define(
     "Errors that someone should look at: a binding or volume write was refused, or a volume was not made ready.",
 )
 RELEASES = _define("gang_releases_total", "counter", "profile", "Gangs released for staying short of their minimum.")
-EVICTIONS = _define("evictions_total", "counter", "profile cause", "Pods evicted. The one cause is `gang_release`.")
+EVICTIONS = _define(
+    "evictions_total",
+    "counter",
+    "profile cause",
+    "Pods evicted, by the victim's profile: `priority`, `reclaim` or `gang_release`.",
+)
+PREEMPTION_ATTEMPTS = _define(
+    "preemption_attempts_total",
+    "counter",
+    "profile",
+    "Searches for victims, one per gang or lone pod, failed ones included.",
+)
+PREEMPTION_VICTIMS = _define(
+    "preemption_victims",
+    VICTIMS,
+    "profile",
+    "Pods chosen by one search. 0 if it failed, or pods that were ending sufficed.",
+)
+PREEMPTION_EVALUATION = _define(
+    "scheduling_algorithm_preemption_evaluation_seconds", WORK, "profile", "One search for victims, failed or not."
+)
+RESERVATIONS = _define(
+    "reservations_total",
+    "counter",
+    "profile event",
+    "Holds for work that has waited long: `made`, `started` or `lapsed`.",
+)
+BACKFILLED = _define(
+    "backfilled_pods_total", "counter", "profile", "Pods placed on reserved nodes, to end before they are needed."
+)
 E2E = _define(
     "e2e_scheduling_duration_seconds",
     WORK,
@@ -106,7 +136,13 @@ NODES_TRIED = _define(
     "Candidate nodes whose free room was compared with a request, summed over one action's placement steps "
     "in one cycle.",
 )
-ACTION = _define("action_duration_seconds", WORK, "action", "One action within one cycle, plugins included.")
+ACTION = _define(
+    "action_duration_seconds",
+    WORK,
+    "action",
+    "One action within one cycle, plugins included: "
+    "`allocate`, `preempt`, `reserve`, `backfill` or `release`. `allocate` includes `backfill`.",
+)
 PLUGIN = _define(
     "plugin_execution_duration_seconds",
     WORK,
@@ -124,6 +160,12 @@ WAITING_PODS = _define(
 WAITING_GANGS = _define("waiting_gangs", "gauge", "queue reason", "Gangs with a member that waits for this reason.")
 SHORT_GANGS = _define(
     "short_gangs", "gauge", "", "Gangs with running members, but fewer than their minimum, Succeeded ones counted."
+)
+HELD_NODES = _define(
+    "held_nodes",
+    "gauge",
+    "owner",
+    "Nodes with room held: for a `preemptor`, the `reservation` or a lost member's `replacement`.",
 )
 OLDEST_WAITING = _define(
     "oldest_waiting_seconds", "gauge", "queue", "The age of the queue's oldest pending pod that is not gated, or 0."
@@ -158,7 +200,10 @@ KNOWN_OBJECTS = _define(
     "known_objects", "gauge", "stream", "Objects held in memory from each stream: what Berth's size follows."
 )
 WRITES_WAITING = _define(
-    "writes_waiting", "gauge", "lane", "Writes decided but not yet answered: bindings, and Events and conditions."
+    "writes_waiting",
+    "gauge",
+    "lane",
+    "Writes decided but not yet answered: bindings, evictions, and Events and conditions.",
 )
 API_REQUESTS = _define(
     "api_requests_total",

@@ -1,13 +1,14 @@
 """Gauges, read from the state at each scrape. None is stored, so none can go stale or outlive its queue."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from typing import NamedTuple
 
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from scheduler.engine.holds import Hold
 from scheduler.engine.state import State
 from scheduler.engine.summary import NO_QUEUE, QueueSummary, summarize
 from scheduler.model.resources import in_base_units
@@ -59,6 +60,7 @@ class Gauges(Collector):
             yield from ((metric, (label,), value) for label, value in values.items())
         if health.has_state:
             yield catalogue.SHORT_GANGS, (), sum(not gang.complete and gang.is_short for gang in state.gangs.values())
+            yield from _held_nodes(state)
             for name, summary in summarize(state).items():
                 if summary.queue.is_leaf:
                     yield from _waiting(name, summary)
@@ -76,6 +78,16 @@ class Gauges(Collector):
             ):
                 if amount is not None:
                     yield metric, (name, resource), in_base_units(resource, amount)
+
+
+def _held_nodes(state: State) -> Iterator[Reading]:
+    owners: dict[str, list[Iterable[Hold]]] = {
+        "preemptor": [each.holds.values() for each in state.promises if each.is_firm],
+        "reservation": [each.holds.values() for each in state.promises if not each.is_firm],
+        "replacement": [holds.keys() for holds in state.vacancies.values()],
+    }
+    for owner, groups in owners.items():
+        yield catalogue.HELD_NODES, (owner,), len({hold.pod.node for holds in groups for hold in holds})
 
 
 def _waiting(name: str, summary: QueueSummary) -> Iterator[Reading]:

@@ -5,7 +5,7 @@ from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 
-from scheduler.engine.plan import Plan, Start
+from scheduler.engine.plan import Cause, Plan, Start
 from scheduler.engine.state import State
 from scheduler.model.pods import Pod
 from scheduler.telemetry import catalogue
@@ -35,12 +35,21 @@ class Metrics:
         self._histogram = cache(self._find_histogram)
         for profile in state.profiles:  # rate() needs to have seen the zero
             self._counter(catalogue.REFUSALS.name, profile)
-            self._counter(catalogue.RELEASES.name, profile)
-            self._counter(catalogue.EVICTIONS.name, profile, "gang_release")
+            for metric in (catalogue.RELEASES, catalogue.PREEMPTION_ATTEMPTS, catalogue.BACKFILLED):
+                self._counter(metric.name, profile)
+            for cause in Cause:
+                self._counter(catalogue.EVICTIONS.name, profile, cause)
+            for event in ("made", "started", "lapsed"):
+                self._counter(catalogue.RESERVATIONS.name, profile, event)
             for result in RESULTS:
                 self._counter(catalogue.ATTEMPTS.name, profile, result)
                 self._histogram(catalogue.E2E.name, profile, result)
-            for metric in (catalogue.ALGORITHM, catalogue.BINDING):
+            for metric in (
+                catalogue.ALGORITHM,
+                catalogue.BINDING,
+                catalogue.PREEMPTION_EVALUATION,
+                catalogue.PREEMPTION_VICTIMS,
+            ):
                 self._histogram(metric.name, profile)
 
     def record_plan(self, plan: Plan) -> None:
@@ -55,6 +64,14 @@ class Metrics:
             self._observe(catalogue.ACTION, seconds, action)
         for plugin, seconds in plan.plugin_seconds:
             self._observe(catalogue.PLUGIN, seconds, plugin)
+        for profile, victims, seconds in plan.victim_searches:
+            self._counter(catalogue.PREEMPTION_ATTEMPTS.name, profile).inc()
+            self._observe(catalogue.PREEMPTION_VICTIMS, victims, profile)
+            self._observe(catalogue.PREEMPTION_EVALUATION, seconds, profile)
+        for labels in plan.reservations:
+            self._counter(catalogue.RESERVATIONS.name, *labels).inc()
+        for profile, pods in plan.backfilled.items():
+            self._counter(catalogue.BACKFILLED.name, profile).inc(pods)
         for profile, pods, seconds in plan.failures:
             for _ in range(pods):
                 self._record_attempt(profile, "unschedulable", seconds / pods, 0)
@@ -69,7 +86,7 @@ class Metrics:
     def record_release(self, profile: str) -> None:
         self._counter(catalogue.RELEASES.name, profile).inc()
 
-    def record_eviction(self, profile: str, cause: str) -> None:
+    def record_eviction(self, profile: str, cause: Cause) -> None:
         self._counter(catalogue.EVICTIONS.name, profile, cause).inc()
 
     def record_refusal(self, profile: str) -> None:

@@ -155,7 +155,7 @@ class Comparison:
 
     def _shape(self, pod):
         self.state.nominations.view_as(pod.priority)
-        return Shape(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, self.state.neighbours.matched_by(pod))
+        return Shape.of(pod, self.state.neighbours)
 
     def _compare(self, waiter, theirs):
         state, shape, tally = self.state, self._shape(waiter.pod), self.tally

@@ -35,7 +35,7 @@ def owned_by(uid, manifests, name="job"):
 
 def test_a_plan_counts_applications_and_candidate_nodes():
     nodes = [node("n1", 8), node("n2", 8), node("n3", 8, taints=[taint("off")])]
-    (plan,) = EngineWorld(nodes, gang("a", 3, 4), pod("lone", 1), pod("large", 8)).plans
+    plan = EngineWorld(nodes, gang("a", 3, 4), pod("lone", 1), pod("large", 8)).plans[0]
     assert plan.applications_tried == {ALLOCATE: 3}
     assert plan.nodes_tried == {ALLOCATE: 6}  # like members share a step, and the tainted node is no candidate
     assert [len(start.pods) for start in plan.starts] == [3, 1]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.engine.cycle import cycle
-from scheduler.engine.holds import HOLD_SECONDS
+from scheduler.engine.lost_members import HOLD_SECONDS
 from scheduler.engine.placement import place
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
@@ -18,8 +18,10 @@ from tests.support.histories import History
 
 
 @st.composite
-def worlds(draw):
-    config = Config(profiles=(Profile(placement=draw(st.sampled_from(["pack", "spread"]))),))
+def worlds(draw, reserve_after=300):
+    config = Config(
+        profiles=(Profile(placement=draw(st.sampled_from(["pack", "spread"]))),), reserve_after=reserve_after
+    )
     world = EngineWorld(config=config, budget=draw(st.sampled_from([1, 128])))
     history = History(world, draw(st.integers(0, 2**32)))
     for _ in range(draw(st.integers(8, 25))):
@@ -29,7 +31,7 @@ def worlds(draw):
         world.is_up = True
         world.wait(history.random.choice([1, 1, 1, 200]))
     world.wait(HOLD_SECONDS + 1)  # a fresh scheduler knows of no hold or back-off
-    while world.state.holds or world.state.released:
+    while world.state.vacancies or world.state.released or any(each.is_firm for each in world.state.promises):
         world.wait(HOLD_SECONDS)
     return world
 
@@ -59,12 +61,12 @@ def causes(state):
 
 
 @settings(max_examples=250)
-@given(worlds())
+@given(worlds(reserve_after=10**6))
 def test_incremental_state_equals_state_rebuilt_from_scratch(world):
     """So does what it decides: a fresh scheduler finds nothing that the running one overlooked."""
     rebuilt = world.rebuilt_state()
     plan = cycle(rebuilt, world.now, time.perf_counter, budget=10**6)
-    assert plan.starts == []
+    assert (plan.starts, plan.preemptions) == ([], [])
     assert ledgers(rebuilt) == ledgers(world.state)
     assert causes(rebuilt) == causes(world.state)
 
@@ -106,4 +108,6 @@ def test_an_emptied_cluster_leaves_nothing_behind(world):
     state, backlog = world.state, world.state.backlog
     assert ledgers(state) == ledgers(EngineWorld().state)
     assert not any([backlog.lines, backlog.ready, backlog.untold, backlog.outdated, *backlog.blocked.values()])
-    assert not state.changes
+    assert not any(
+        [state.changes, state.promises, state.holds.by_node, state.tenants.pods, backlog.hopeful, backlog.turns]
+    )

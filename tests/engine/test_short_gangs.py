@@ -7,7 +7,19 @@ from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import GPU
 from tests.support.engine_world import EngineWorld, merge
 from tests.support.objects import foreign, gang, node, pod, pods, queue
-from tests.support.steps import AT_LIMIT, BOUND, INCOMPLETE, NO_ROOM, Create, Delete, End, Expect, On, Says
+from tests.support.steps import (
+    AT_LIMIT,
+    BOUND,
+    INCOMPLETE,
+    NO_ROOM,
+    NOT_ITS_TURN,
+    Create,
+    Delete,
+    End,
+    Expect,
+    On,
+    Says,
+)
 
 
 def expect(world, outcomes):
@@ -23,14 +35,18 @@ def spare(name="spare", gpus=4):
 
 
 @pytest.mark.parametrize("loss", [Delete("g-0"), End("g-0", "Failed")], ids=["deleted", "failed"])
-def test_a_lost_members_room_is_kept_for_its_replacement(loss):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_lost_members_room_is_kept_for_its_replacement(loss, restarts):
     world = EngineWorld(node("n1", 8), gang("g", 2, 4))
-    Create(pod("older", 4, priority=10)).run(world)
+    Create(pod("older", 4, priority=10, namespace="other")).run(world)
     loss.run(world)
     world.wait(10)
+    if restarts:
+        world.start()
+    expect(world, {"older": NOT_ITS_TURN})
     world.create(spare())
     expect(world, {"spare": On("n1"), "older": NO_ROOM})
-    assert not world.state.holds
+    assert not world.state.holds.by_node
 
 
 def test_a_replacement_that_came_first_gets_the_room_when_the_member_has_ended():
@@ -77,7 +93,10 @@ def crashed_after_three_binds(*meanwhile):
 
 
 def test_after_a_crash_the_rest_bind_first():
-    expect(crashed_after_three_binds(pods("lone", 5, 1, priority=10)), {"g-*": BOUND, "lone-*": NO_ROOM})
+    expect(
+        crashed_after_three_binds(pods("lone", 5, 1, priority=10, preemptionPolicy="Never")),
+        {"g-*": BOUND, "lone-*": NO_ROOM},
+    )
 
 
 def test_a_gang_that_never_started_whole_is_released_backs_off_and_is_all_or_nothing_again():
@@ -86,7 +105,7 @@ def test_a_gang_that_never_started_whole_is_released_backs_off_and_is_all_or_not
     assert not releases(world)
     world.wait(3)
     (release,) = releases(world)
-    assert len(release.pods) == 3 and "never started whole: 5 of its minimum of 8" in release.message
+    assert len(release.victims) == 3 and "never started whole: 5 of its minimum of 8" in release.victims[0].message
     Create(pods("again", 3, 1, gang="g", minimum=8)).run(world)
     world.delete("Pod", "other")
     world.wait(50)
@@ -99,7 +118,7 @@ def test_a_gang_that_never_started_whole_is_released_backs_off_and_is_all_or_not
 def test_a_back_off_outlasts_slow_evictions():
     world = crashed_after_three_binds(foreign("other", "n1", 5))
     world.now += 301
-    world.state.remove_pod(world.decide().releases[0].pods[0].uid)
+    world.state.remove_pod(world.decide().releases[0].victims[0].pod.uid)
     world.now += 1000
     assert not world.decide().starts
 
@@ -117,10 +136,43 @@ def test_a_gang_that_ran_whole_is_released_only_once_waiting_work_can_use_its_ro
     world.create(pod("fits", 4))
     world.wait(6)
     expect(world, {"fits": On("n2"), "spare": INCOMPLETE})
-    assert "waiting work can use its room" in releases(world)[0].message
+    assert "waiting work can use its room" in releases(world)[0].victims[0].message
 
 
-def test_a_gang_that_asks_for_no_replacement_is_left_alone():
+def test_timeouts_and_back_offs_run_on_through_restarts():
+    world = crashed_after_three_binds(foreign("other", "n1", 5))
+    world.wait(200)
+    world.start()
+    world.wait(101)
+    assert len(releases(world)) == 1
+    Create(
+        pods("again", 3, 1, gang="g", minimum=8),
+    ).run(world)
+    world.delete("Pod", "other")
+    world.wait(30)
+    world.start()
+    world.wait(25)
+    expect(world, {"*": Says(INCOMPLETE, "backing off")})
+    world.wait(10)
+    expect(world, {"*": BOUND})
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("loss", [Delete("g-0"), End("g-0", "Failed")], ids=["deleted", "failed"])
+def test_a_gang_whose_lost_member_is_never_replaced_gives_way_to_waiting_work(loss, restarts):
+    world = EngineWorld(node("n1", 8), gang("g", 2, 4))
+    loss.run(world)
+    world.wait(1000)
+    if restarts:
+        world.start()
+    assert not releases(world)
+    world.create(pod("next", 8))
+    world.wait(6)
+    expect(world, {"next": BOUND})
+    assert "1 of its minimum of 2 went unreplaced" in releases(world)[0].victims[0].message
+
+
+def test_a_gang_that_is_winding_down_is_left_alone():
     world = EngineWorld(node("n1", 8), gang("g", 2, 4), pod("next", 8))
     End("g-0").run(world)
     world.delete("Pod", "g-0")
@@ -139,8 +191,8 @@ def test_a_member_that_is_always_refused_releases_its_gang_and_each_back_off_is_
                 world.state.refuse(placed.uid, Wait(Reason.SCHEDULER_ERROR, "No", ""), world.now)
         for release in plan.releases:
             times.append(world.now)
-            assert "never started whole" in release.message
-            world.state.remove_pod(release.pods[0].uid)
+            assert "never started whole" in release.victims[0].message
+            world.state.remove_pod(release.victims[0].pod.uid)
             world.create(spare(f"mate-{len(times)}"))
         world.now = world.now if world.state.changes else plan.wake_at
     assert times[0] == 300 and times[1] - times[0] >= 360 and times[2] - times[1] >= 420
@@ -197,4 +249,4 @@ def test_a_gang_that_never_started_whole_is_released_although_its_members_have_c
     world.create(spare(gpus=8))
     world.decide()
     world.now += 301
-    assert "never started whole" in world.decide().releases[0].message
+    assert "never started whole" in world.decide().releases[0].victims[0].message

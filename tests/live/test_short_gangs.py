@@ -31,7 +31,7 @@ def test_a_jobs_replacement_gets_the_lost_members_room(world):
     world.create(node("n1", 8), job)
     world.expect({"train-*": {BOUND: 2}})
     lost = next(iter(world.pods()))
-    world.create(pod("urgent", 4, priority=10))
+    world.create(pod("urgent", 4, priority=10, namespace="other"))
     world.expect({"urgent": NO_ROOM})
     world.patch("Pod", lost, {"status": {"phase": "Failed"}})  # the controller waits 10 s before it replaces it
     world.expect({"train-*": {BOUND: 3}, "urgent": NO_ROOM})

@@ -1,6 +1,6 @@
 """Scenarios as data. Each runs against the bare engine and against a real control plane."""
 
-from tests.scenarios import accounting, gangs, neighbours, placement, preferences, queues
+from tests.scenarios import accounting, gangs, neighbours, placement, preemption, preferences, queues
 
 SCENARIOS = (
     gangs.SCENARIOS
@@ -8,5 +8,6 @@ SCENARIOS = (
     | placement.SCENARIOS
     | neighbours.SCENARIOS
     | preferences.SCENARIOS
+    | preemption.SCENARIOS
     | queues.SCENARIOS
 )

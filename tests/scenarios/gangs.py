@@ -64,7 +64,7 @@ SCENARIOS = {
     "a short gang goes before older work": [
         Create(node("n1", 8), foreign("other", "n1", 4), gang("a", 2, 2)),
         Expect({"a-*": BOUND}),
-        Create(pod("older", 4, priority=10), node("unused")),
+        Create(pod("older", 4, priority=10, namespace="other"), node("unused")),
         Delete("a-0"),
         Create(pod("spare", 4, gang="a", minimum=2)),
         Expect({"older": NO_ROOM, "spare": NO_ROOM}),
@@ -105,7 +105,7 @@ SCENARIOS = {
         Create(pods("again", 2, 1, gang="a", minimum=2)),
         Expect({"again-*": BOUND}),
         Delete("again-0"),
-        Restart(pod("older", 2, priority=10), pod("spare", 1, gang="a", minimum=2)),
+        Restart(pod("older", 2, priority=10, namespace="other"), pod("spare", 1, gang="a", minimum=2)),
         Expect({"spare": BOUND, "older": NO_ROOM}),
     ],
     "a gang waits for its members": [

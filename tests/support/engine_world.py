@@ -2,12 +2,15 @@
 
 import copy
 import itertools
+import math
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
 
 from scheduler.engine.cycle import cycle
+from scheduler.engine.memo import write_memo
 from scheduler.engine.state import State
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.nodes import decode_node
@@ -16,13 +19,16 @@ from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue
 from scheduler.kube.writes import binding_annotations
 from scheduler.model.config import Config
+from scheduler.model.memo import Memo
 from scheduler.sandbox.client import collection_of
+from scheduler.sandbox.kubelet import RUN_SECONDS, STOP_SECONDS
 from tests.support import invariants
 from tests.support.objects import flatten
 from tests.support.steps import GATED, Seen
 
 FACTS = (
     "Namespace",
+    "PodDisruptionBudget",
     "StorageClass",
     "CSIDriver",
     "CSINode",
@@ -38,6 +44,10 @@ def decode_fact(manifest):
     return stream.decode(msgspec.json.encode(manifest))
 
 
+def timestamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
 def merge(target, patch):
     for key, value in patch.items():
         if value is None:
@@ -49,8 +59,14 @@ def merge(target, patch):
 
 
 class EngineWorld:
+    """Its clock is also the API server's. Evicted pods go at once, unless they say how long they take to stop."""
+
     def __init__(self, *objects, config=None, budget=128):
         self.config, self.budget = config or Config(), budget
+        self.evicted = []  # manifests
+        self.on_eviction = lambda manifest: None
+        self._arrivals, self._ends = {}, {}
+        self._memo = Memo()
         self.objects = {kind: {} for kind in ("Node", "Queue", "Pod", *FACTS)}
         self.now = 0.0
         self.plans = []
@@ -62,11 +78,15 @@ class EngineWorld:
         self.start()
 
     def stop(self):
+        if self.plans and self.state.inherited is None:
+            self._memo = msgspec.json.decode(msgspec.json.encode(write_memo(self.state, self.now)), type=Memo)
         self.is_up = False
         self.state = State(self.config)
 
     def start(self):
+        self.stop()
         self.state = self.rebuilt_state()
+        self.state.inherited = self._memo
         self.is_up = True
         self.settle()
 
@@ -79,8 +99,10 @@ class EngineWorld:
 
     def create(self, manifest):
         manifest, serial = copy.deepcopy(manifest), next(self._serial)
-        created = datetime.fromtimestamp(serial, UTC).isoformat()
-        manifest["metadata"] |= {"uid": f"uid-{serial}", "creationTimestamp": created}
+        manifest["metadata"] |= {"uid": f"uid-{serial}", "creationTimestamp": timestamp(serial)}
+        self._arrivals[manifest["metadata"]["uid"]] = self.now
+        if manifest.get("spec", {}).get("nodeName"):
+            self._mark_started(manifest)
         assert manifest["metadata"]["name"] not in self.objects[manifest["kind"]]
         self.objects[manifest["kind"]][manifest["metadata"]["name"]] = manifest
         self._put(self.state, manifest)
@@ -93,12 +115,13 @@ class EngineWorld:
 
     def delete(self, kind, name, grace=0):
         if grace:
-            return self.patch(kind, name, {"metadata": {"deletionTimestamp": "2000-01-01T00:00:00Z"}})
+            return self.patch(kind, name, {"metadata": {"deletionTimestamp": timestamp(self.now + grace)}})
         manifest = self.objects[kind].pop(name)
         if kind in FACTS:
             self.state.remove_fact(decode_fact(manifest))
             return self.settle()
         uid = manifest["metadata"]["uid"]
+        self._ends.pop(name, None)
         remove = {"Node": self.state.remove_node, "Queue": self.state.remove_queue, "Pod": self.state.remove_pod}
         remove[kind](uid if kind == "Pod" else name)
         return self.settle()
@@ -117,18 +140,34 @@ class EngineWorld:
             invariants.check_no_overcommit(nodes, pods, started)
             invariants.check_limits(queues, pods, started)
             invariants.check_whole_gangs(pods, started)
-        for pod in (pod for release in plan.releases for pod in release.pods):
-            del self.objects["Pod"][pod.name]
-            self.state.remove_pod(pod.uid)
+        with self.paused():
+            self._nominate()
+            for eviction in (*plan.releases, *plan.preemptions):
+                for victim in eviction.victims:
+                    self._evict(victim.pod.name)
         return plan
 
+    @contextmanager
+    def paused(self):
+        """No cycle runs between the changes made meanwhile."""
+        was_up, self.is_up = self.is_up, False
+        yield
+        self.is_up = was_up
+
     def settle(self, seconds=1):
-        """Run every cycle that falls due within this time."""
+        """Run every cycle that falls due within this time, and end the pods whose time is up."""
         until = self.now + seconds
-        for _ in range(10_000):
-            if not self.is_up or (wake_at := self.cycle().wake_at) is None or wake_at > until:
+        for _ in range(20_000):
+            if not self.is_up:
                 return
-            self.now = max(self.now, wake_at)
+            with self.paused():
+                for name in [name for name, end in self._ends.items() if end <= self.now]:
+                    self.delete("Pod", name)
+            wake_at = self.cycle().wake_at
+            due = min([math.inf if wake_at is None else wake_at, *self._ends.values()])
+            if (due := self.now if self.state.changes else due) > until:
+                return
+            self.now = max(self.now, due)
         raise AssertionError("the engine does not come to rest")
 
     def wait(self, seconds):
@@ -143,10 +182,9 @@ class EngineWorld:
         check()
 
     def check_at_rest(self):
-        self.now += 1
-        self.settle(0)
+        self.wait(1)
         plan = self.cycle()
-        assert (plan.starts, plan.waits, plan.failures, plan.releases) == ([], {}, [], [])
+        assert (plan.starts, plan.waits, plan.failures, plan.releases, plan.preemptions) == ([], {}, [], [], [])
         assert plan.wake_at is None or plan.wake_at > self.now
 
     def _seen(self, manifest):
@@ -165,8 +203,27 @@ class EngineWorld:
         manifest = self.objects["Pod"][pod.name]
         assert "nodeName" not in manifest["spec"]
         merge(manifest, {"spec": {"nodeName": pod.node}, "metadata": {"annotations": binding_annotations(pod)}})
+        self._mark_started(manifest)
         self._put(self.state, manifest)
         return manifest
+
+    def _mark_started(self, manifest):
+        condition = {"type": "PodScheduled", "lastTransitionTime": timestamp(self.now - 1)}  # decoding rounds up
+        merge(manifest, {"status": {"conditions": [*manifest.get("status", {}).get("conditions", []), condition]}})
+        if (seconds := manifest["metadata"].get("annotations", {}).get(RUN_SECONDS)) is not None:
+            self._ends[manifest["metadata"]["name"]] = self.now + float(seconds)
+
+    def _nominate(self):
+        for waiter in list(self.state.waiting.values()) if self.state.inherited is None else ():
+            if waiter.pod.nominated != waiter.nomination:
+                self.patch("Pod", waiter.pod.name, {"status": {"nominatedNodeName": waiter.nomination or None}})
+
+    def _evict(self, name):
+        self.evicted.append(manifest := copy.deepcopy(self.objects["Pod"][name]))
+        if seconds := float(manifest["metadata"].get("annotations", {}).get(STOP_SECONDS, 0)):
+            self._ends[name] = self.now + seconds
+        self.delete("Pod", name, seconds)
+        self.on_eviction(manifest)
 
     def _put(self, state, manifest):
         if manifest["kind"] == "Node":
@@ -175,7 +232,9 @@ class EngineWorld:
             state.put_queue(decode_queue(manifest))
         elif manifest["kind"] in FACTS:
             state.put_fact(decode_fact(manifest))
-        elif pod := decode_pod(msgspec.convert(manifest, PodObject), state.profiles):
+        elif pod := decode_pod(
+            msgspec.convert(manifest, PodObject), state.profiles, self._arrivals[manifest["metadata"]["uid"]]
+        ):
             state.put_pod(pod)
         else:
             state.remove_pod(manifest["metadata"]["uid"])

@@ -60,7 +60,9 @@ class History:
 
     def end_pod(self):
         pods = self.world.objects["Pod"]
-        if running := [name for name, each in pods.items() if "nodeName" in each["spec"] and "status" not in each]:
+        if running := [
+            name for name, each in pods.items() if "nodeName" in each["spec"] and "phase" not in each["status"]
+        ]:
             phase = self.random.choice(["Succeeded", "Failed"])
             self.world.patch("Pod", self.random.choice(running), {"status": {"phase": phase}})
 

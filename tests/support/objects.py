@@ -2,6 +2,7 @@
 
 from scheduler.model import names
 from scheduler.sandbox import manifests
+from scheduler.sandbox.kubelet import RUN_SECONDS, STOP_SECONDS
 from scheduler.sandbox.manifests import GPU
 
 HOST = "kubernetes.io/hostname"
@@ -16,9 +17,10 @@ def node(name, gpus=0, *, cpu=64, memory="256Gi", offers=None, labels=None, **sp
 
 
 def pod(name, gpus=0, *, cpu=0, asks=None, namespace="default", labels=None, annotations=None, **options):
-    """Options other than these five go into the spec: queue, gang, minimum, role and role_minimum."""
+    """Options other than those named here go into the spec."""
     label_keys = {"queue": names.QUEUE, "gang": names.GANG, "role": names.ROLE}
     annotation_keys = {"minimum": names.MIN_MEMBERS, "role_minimum": names.ROLE_MIN_MEMBERS}
+    annotation_keys |= {"runs": RUN_SECONDS, "stops": STOP_SECONDS}
 
     def take(keys):
         return {key: str(options.pop(option)) for option, key in keys.items() if option in options}
@@ -31,6 +33,7 @@ def pod(name, gpus=0, *, cpu=0, asks=None, namespace="default", labels=None, ann
     }
     if priority := options.pop("priority", 0):
         options |= {"priority": priority, "priorityClassName": f"priority-{priority}"}
+        options["priorityClassName"] += "-never" * ("preemptionPolicy" in options)
     requests = {resource: amount for resource, amount in {"cpu": cpu, GPU: gpus, **(asks or {})}.items() if amount}
     return manifests.pod(metadata, manifests.pod_spec(requests, **options))
 
@@ -46,6 +49,14 @@ def gang(name, size, gpus=0, **options):
 def foreign(name, node_name, gpus=0, **options):
     """A pod that another scheduler has bound."""
     return pod(name, gpus, schedulerName="default-scheduler", nodeName=node_name, **options)
+
+
+def budget(name, labels, *, keeps, of, namespace="default"):
+    """Its status is for the bare engine. On a live cluster the disruption controller writes the same."""
+    spec = {"selector": {"matchLabels": labels}, "minAvailable": keeps}
+    metadata = {"name": name, "namespace": namespace}
+    kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    return kind | {"metadata": metadata, "spec": spec, "status": {"disruptionsAllowed": of - keeps}}
 
 
 def container(name, cpu, **fields):

@@ -9,7 +9,8 @@ from tests.support.objects import flatten
 
 BOUND, GATED = "bound", "SchedulingGated"
 NO_ROOM, INCOMPLETE, AT_LIMIT = "Unschedulable", "WaitingForGang", "QueueLimit"
-INVALID, UNSUPPORTED = "InvalidSpec", "Unsupported"
+INVALID, UNSUPPORTED, NOT_ITS_TURN = "InvalidSpec", "Unsupported", "WaitingForTurn"
+GONE = "gone"
 
 
 class Seen(NamedTuple):
@@ -89,7 +90,7 @@ class Expect:
     def check(self, pods):
         for pattern, expected in self.outcomes.items():
             found = {name: seen for name, seen in pods.items() if fnmatch(name, pattern)}
-            assert found, f"no pod matches {pattern}"
+            assert bool(found) != (expected == GONE), f"{pattern} matches {found}"
             if isinstance(expected, dict):
                 by_node = any(isinstance(key, On) for key in expected)
                 outcomes = ((seen.node if by_node else BOUND) if seen.node else seen.reason for seen in found.values())

@@ -18,7 +18,7 @@ rules:
     verbs: [list, watch]
   - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues/status], verbs: [patch]}
 ---

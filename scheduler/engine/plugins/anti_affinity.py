@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Happening, Signal
 from scheduler.engine.nodes import Counts, Mask
-from scheduler.engine.plugins.base import Remaining, Rule, Words
+from scheduler.engine.plugins.base import Obstacle, Remaining, Rule, Words, holding
 from scheduler.engine.state import State
 
 
@@ -24,14 +25,11 @@ class AntiAffinity(Rule):
         return bool(shape.pod_rules.anti_affinity or shape.matched_by)
 
     def allowed(self, state: State, shape: Shape) -> Mask:
-        neighbours = state.neighbours
-        avoided = [(term, neighbours.tally(term.query)) for term in shape.pod_rules.anti_affinity]
-        avoided += [
-            (term, neighbours.holders[term]) for term in neighbours.terms_towards(shape.matched_by) if not term.weight
-        ]
         by_key: defaultdict[str, set[str]] = defaultdict(set)
-        for term, tally in avoided:
-            by_key[term.topology_key].update(tally)
+        for obstacle in self.obstacles(state, shape):
+            by_key[obstacle.topology_key].update(obstacle.nodes)
+        for term in shape.pod_rules.anti_affinity:
+            by_key[term.topology_key].update(state.neighbours.nodes_expecting(term.query))
         mask = np.ones(len(state.nodes), np.bool_)
         for key, names in by_key.items():
             mask &= ~state.nodes.sharing_domain(key, names)
@@ -40,6 +38,14 @@ class AntiAffinity(Rule):
     def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         yield from ((Happening.MATCH_WENT, term.query) for term in shape.pod_rules.anti_affinity)
         yield from ((Happening.TERM_WENT, query) for query in shape.matched_by)
+
+    def obstacles(self, state: State, shape: Shape) -> Iterator[Obstacle]:
+        neighbours = state.neighbours
+        for term in shape.pod_rules.anti_affinity:
+            yield Obstacle(term.topology_key, neighbours.tally(term.query), partial(neighbours.selects, term.query))
+        for term in neighbours.terms_towards(shape.matched_by):
+            if not term.weight:
+                yield Obstacle(term.topology_key, neighbours.holders[term], holding(term))
 
     def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
         bounds = [int(slots.sum())]

@@ -8,7 +8,7 @@ import numpy as np
 from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Happening, Signal
 from scheduler.engine.nodes import LARGEST_AMOUNT, Counts, Mask
-from scheduler.engine.plugins.base import Rule, Words
+from scheduler.engine.plugins.base import OWN_NODE, Obstacle, Rule, Words
 from scheduler.engine.state import State
 from scheduler.model.storage import Attachment, ClaimKey
 
@@ -36,6 +36,9 @@ class AttachLimits(Rule):
                 new[nodes.rows_of(storage.attached_to(attachment))] -= 1
             mask &= (new == 0) | (nodes.per_node(storage.attached_by(driver)) + new <= _limits(state, driver))
         return mask
+
+    def obstacles(self, state: State, shape: Shape) -> Iterator[Obstacle]:
+        yield Obstacle(OWN_NODE, (), lambda pod: any(isinstance(each, ClaimKey | Attachment) for each in pod.holdings))
 
     def helped_by(self, state: State, shape: Shape) -> Iterator[Signal]:
         yield Happening.SUPPLY_CHANGED, None

@@ -2,13 +2,15 @@
 `engine/preferences.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Signal
 from scheduler.engine.nodes import Counts, Mask, Scores
 from scheduler.engine.state import State
+from scheduler.model.pods import Pod
+from scheduler.model.rules import Holding
 
 Remaining = Mapping[Shape, int]  # a gang's members that are still to be placed
 
@@ -17,6 +19,21 @@ class Words(NamedTuple):
     nodes: str  # follows a number of nodes that the rule refuses
     cause: str  # where it leaves no node
     remedy: str
+
+
+OWN_NODE, EVERYWHERE = " node", " cluster"  # no real key has a space
+
+
+class Obstacle(NamedTuple):
+    """Pods that keep another out of the domains that they are in."""
+
+    topology_key: str  # or one of the two above
+    nodes: Iterable[str]
+    includes: Callable[[Pod], bool]
+
+
+def holding(held: Holding) -> Callable[[Pod], bool]:
+    return lambda pod: held in pod.holdings
 
 
 class Rule(ABC):
@@ -39,6 +56,10 @@ class Rule(ABC):
 
     def helped_by(self, state: State, shape: Shape) -> Iterable[Signal]:
         """What is worth another try, besides a change to a node that has room for the pod."""
+        return ()
+
+    def obstacles(self, state: State, shape: Shape) -> Iterable[Obstacle]:
+        """The pods whose eviction could change its answer for the better."""
         return ()
 
     def depends_on_order(self, state: State, shape: Shape) -> bool:

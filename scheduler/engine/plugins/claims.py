@@ -7,7 +7,7 @@ import numpy as np
 from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Happening, Signal
 from scheduler.engine.nodes import Counts, Mask
-from scheduler.engine.plugins.base import Remaining, Rule, Words
+from scheduler.engine.plugins.base import EVERYWHERE, Obstacle, Remaining, Rule, Words, holding
 from scheduler.engine.state import State
 from scheduler.engine.storage import Storage
 from scheduler.model.storage import ClaimKey
@@ -34,6 +34,11 @@ class Claims(Rule):
         for key, _ in shape.pod_rules.claims:
             yield Happening.CLAIM_CHANGED, key
         yield Happening.SUPPLY_CHANGED, None
+
+    def obstacles(self, state: State, shape: Shape) -> Iterator[Obstacle]:
+        for key, _ in shape.pod_rules.claims:
+            if (claim := state.storage.claims.get(key)) and _SINGLE_POD in claim.access_modes:
+                yield Obstacle(EVERYWHERE, state.storage.nodes_using(key), holding(key))
 
     def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
         claims = filter(None, (state.storage.claims.get(key) for key, _ in shape.pod_rules.claims))

@@ -12,7 +12,7 @@ _TIE_BREAK = 1e-12
 
 def costs(nodes: NodeTable, requests: Amounts, placement: str) -> Scores:
     """Each node's cost for one such pod, lowest best: the parts of each resource that it would have left."""
-    cost = nodes.derived("name order", lambda: _name_order(nodes)).copy()
+    cost = nodes.derived("tie break", lambda: nodes.name_order().astype(np.float64) * _TIE_BREAK).copy()
     for resource, amount in requests:
         left = nodes.free(resource) - float(amount)
         left *= _part_per_unit(nodes, resource, placement)
@@ -31,8 +31,3 @@ def steps(nodes: NodeTable, requests: Amounts, placement: str, rows: Rows) -> Sc
 def _part_per_unit(nodes: NodeTable, resource: str, placement: str) -> Scores:
     sign = 1 if placement == "pack" else -1
     return nodes.derived(("part", resource, sign), lambda: sign / np.maximum(nodes.allocatable(resource), 1))
-
-
-def _name_order(nodes: NodeTable) -> Scores:
-    """Ties go by name, so that the answer does not depend on the order in which nodes were seen."""
-    return np.argsort(np.argsort([node.name for node in nodes.rows])).astype(np.float64) * _TIE_BREAK

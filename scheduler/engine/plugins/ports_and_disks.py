@@ -1,10 +1,12 @@
 """Host ports and inline disks, which pods on one node cannot share."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Counts, Mask
-from scheduler.engine.plugins.base import Remaining, Rule, Words
+from scheduler.engine.plugins.base import OWN_NODE, Obstacle, Remaining, Rule, Words, holding
 from scheduler.engine.state import State
 
 
@@ -21,9 +23,13 @@ class PortsAndDisks(Rule):
 
     def allowed(self, state: State, shape: Shape) -> Mask:
         mask = np.ones(len(state.nodes), np.bool_)
-        for clash in shape.pod_rules.clashes:
-            mask[state.nodes.rows_of(state.neighbours.holders.get(clash, ()))] = False
+        for obstacle in self.obstacles(state, shape):
+            mask[state.nodes.rows_of(obstacle.nodes)] = False
         return mask
+
+    def obstacles(self, state: State, shape: Shape) -> Iterator[Obstacle]:
+        for clash in shape.pod_rules.clashes:
+            yield Obstacle(OWN_NODE, state.neighbours.holders.get(clash, ()), holding(clash))
 
     def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
         rules = shape.pod_rules

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Happening, Signal
 from scheduler.engine.nodes import Counts, Mask, Rows, Scores
-from scheduler.engine.plugins.base import Remaining, Rule, Score, Words
+from scheduler.engine.plugins.base import Obstacle, Remaining, Rule, Score, Words
 from scheduler.engine.plugins.node_affinity import NodeAffinity
 from scheduler.engine.plugins.taints import Taints
 from scheduler.engine.state import State
@@ -47,6 +48,11 @@ class TopologySpread(Rule):
         for spread in shape.pod_rules.spread:
             yield Happening.MATCH_CAME, spread.query
             yield Happening.MATCH_WENT, spread.query
+
+    def obstacles(self, state: State, shape: Shape) -> Iterator[Obstacle]:
+        neighbours = state.neighbours
+        for each in shape.pod_rules.spread:
+            yield Obstacle(each.topology_key, neighbours.tally(each.query), partial(neighbours.selects, each.query))
 
     def is_final(self, state: State, shape: Shape, remaining: Remaining) -> bool:
         return not any(spread.query in other.matched_by for spread in shape.pod_rules.spread for other in remaining)

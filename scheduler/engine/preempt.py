@@ -1,0 +1,270 @@
+"""The preempt action: find victims for blocked work, and promise it their room.
+
+It looks at the cluster as it will be once the pods that are leaving have gone, so that nothing is evicted twice over.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from scheduler.engine import preemption_words as words
+from scheduler.engine.admit import regroup
+from scheduler.engine.backlog import Application, Groups, Line, by_rank
+from scheduler.engine.clearing import Cleared, Clearing
+from scheduler.engine.fairness import fair_order
+from scheduler.engine.placement import take_seats
+from scheduler.engine.plan import Eviction, VictimSearch
+from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
+from scheduler.engine.queues import account_of_bound
+from scheduler.engine.quota import find_excesses
+from scheduler.engine.run import PAUSE_PER_STEP, Run
+from scheduler.engine.state import State
+from scheduler.engine.transaction import Transaction
+from scheduler.engine.victims import Standing, Victims, may_preempt, standing_of
+from scheduler.model.pods import Pod
+from scheduler.model.resources import Totals, add
+from scheduler.model.waits import Wait
+
+_STEPS_PER_CYCLE = 400
+_LINES_PER_CYCLE = 64
+_LINES_PER_STEP = 20  # for the check that most lines fail
+_LEAST_PAUSE = 0.1
+
+
+def contend(run: Run, line: Line) -> bool:
+    """Note a line that has just failed. Returns whether a search for its victims is due."""
+    backlog, promise = run.state.backlog, line.promise
+    if promise and promise.is_firm:
+        is_due = promise.is_in_doubt or not promise.awaited
+    elif line in backlog.postponed or line not in run.failed or not may_preempt(run.state, line.head):
+        _set_hindrance(run.state, line, None)
+        return False
+    elif not (is_due := line.next_preemption <= run.now):
+        backlog.hopeful[line] = None
+    if is_due:
+        backlog.contenders[line] = None
+    return is_due
+
+
+def preempt(run: Run) -> None:
+    backlog, steps = run.state.backlog, run.steps
+    hopeful = _due_for_screening(run)
+    if hopeful or backlog.contenders:
+        with run.acting("preempt"), Transaction(run.state) as future:
+            preemptor = _Preemptor(run, future)
+            preemptor.screen(hopeful)
+            screening, last_step = run.steps - steps, run.steps + _STEPS_PER_CYCLE + len(preemptor.leaving) // 2
+            while run.steps < last_step and (line := _next_contender(run.state)):
+                preemptor.serve(line)
+            steps = run.steps - screening * bool(hopeful)
+    if run.steps > steps:
+        backlog.next_screening = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
+    if backlog.contenders:
+        run.wake_at(run.now)
+    if backlog.hopeful or backlog.is_sweep_owed:
+        run.wake_at(max(backlog.next_screening, run.now + _LEAST_PAUSE))
+    run.wake_at(max(backlog.victims_ripen_at, backlog.next_screening))
+
+
+def _due_for_screening(run: Run) -> list[Line]:
+    """Any pod that comes or goes could give any blocked line victims, so that is looked into at leisure."""
+    state, backlog = run.state, run.state.backlog
+    if run.now < backlog.next_screening:
+        return []
+    if backlog.victims_ripen_at <= run.now:
+        backlog.victims_ripen_at, backlog.is_sweep_owed = math.inf, True
+    if backlog.is_sweep_owed and len(backlog.hopeful) < _LINES_PER_CYCLE:
+        lines, backlog.is_sweep_owed = backlog.short_of_room_or_quota(), False
+        run.steps += math.ceil(len(lines) / _LINES_PER_STEP)
+        for line in lines:
+            if not line.is_preempting and (line.hindrance or may_preempt(state, line.head)):
+                backlog.hopeful[line] = None
+    due = []
+    for line in list(islice(backlog.hopeful, _LINES_PER_CYCLE)):
+        del backlog.hopeful[line]
+        if line.next_preemption > run.now:
+            backlog.hopeful[line] = None
+        else:
+            due.append(line)
+    return due
+
+
+def _next_contender(state: State) -> Line | None:
+    """A line that has been woken may fit as it is, so it is tried again first."""
+    contenders = state.backlog.contenders
+    while lines := list(islice(contenders, _LINES_PER_CYCLE)):
+        for line in lines:
+            if line.ready:
+                del contenders[line]
+        heads = {line.account: line.head for line in sorted(lines, key=by_rank, reverse=True) if not line.ready}
+        if heads:
+            return next(fair_order(state, heads, heads.get)).line
+    return None
+
+
+class _Preemptor:
+    def __init__(self, run: Run, future: Transaction) -> None:
+        self._run, self._state, self._future = run, run.state, future
+        self._victims: dict[tuple[Standing, bool], Victims] = {}
+        self.leaving = leaving_pods(run)
+        for pod in self.leaving:
+            future.evict(pod)
+        run.steps += len(self.leaving) // 4
+        spoken_for = self._state.evicting.union(*(each.awaited for each in self._state.promises if each.is_firm))
+        self._unclaimed = [pod for pod in self.leaving if pod.uid not in spoken_for]
+
+    def screen(self, lines: list[Line]) -> None:
+        state = self._state
+        for line in lines:
+            if not line.ready and not line.is_preempting:
+                with self._view([line.head]) as standing:
+                    if line.hindrance or self._clearing(line.head.groups, standing).is_possible():
+                        state.backlog.contenders[line] = None
+
+    def serve(self, line: Line) -> None:
+        run, state, application, steps = self._run, self._state, line.head, self._run.steps
+        run.plan.applications_tried[application.profile, run.action] += 1
+        try:
+            if line.is_preempting and self._still_holds(application):
+                del state.backlog.contenders[line]
+                return
+            is_served = self._search(application)
+        except Exception as error:  # as in allocate, one application's fault stops nothing else
+            run.plan.errors.append((application.members[0].pod, error))
+            is_served = False
+        run.steps += 1
+        if not is_served:
+            del state.backlog.contenders[line]
+            line.next_preemption = run.now + (run.steps - steps) * PAUSE_PER_STEP
+            if line.promise and line.promise.is_firm:
+                drop_promise(state, line.promise)
+
+    def _still_holds(self, application: Application) -> bool:
+        state, promise = self._state, application.promise
+        assert promise
+        seats = promise.seats
+        lesser = [hold for hold in state.holds.on(set(seats.values())) if not hold.is_firm]
+        state.nominations.view_as(application.priority)
+        with state.holds.lifted([*own_holds(application), *lesser]), Transaction(state) as trial:
+            if find_excesses(state.queues, state.queues.path(application.account), application.line.asked):
+                return False
+            if not take_seats(self._run, trial, application.groups, seats):
+                return False
+        nodes = set(seats.values())
+        promise.awaited = {pod.uid for pod in self.leaving if pod.node in nodes or pod.uid in promise.awaited}
+        promise.is_in_doubt = False
+        return True
+
+    def _search(self, application: Application) -> bool:
+        run, state = self._run, self._state
+        together = _needed_together(state, application)
+        if not together or state.reservations.bars(state.queues, application):
+            _set_hindrance(state, application.line, None)
+            return False
+        groups: Groups = {}
+        for each in together:
+            for shape, members in each.groups.items():
+                groups.setdefault(shape, []).extend(members)
+        run.lap()
+        with self._view(together) as standing:
+            cleared, hindrance = self._clearing(groups, standing).find(), None
+            if cleared is None and self._victims[standing, True].is_hindered:
+                unrestrained = self._clearing(groups, standing, is_restrained=False).find()
+                hindrance = words.hindrance(run, application.line, unrestrained.pods) if unrestrained else None
+        run.plan.victim_searches.append(
+            VictimSearch(application.profile, len(cleared.pods) if cleared else 0, run.lap())
+        )
+        _set_hindrance(state, application.line, hindrance)
+        if cleared:
+            self._commit(together, standing, cleared)
+        return cleared is not None
+
+    @contextmanager
+    def _view(self, together: list[Application]) -> Iterator[Standing]:
+        """The cluster with the holds lifted that these may use, and with only the room that is coming to them."""
+        state, first = self._state, together[0]
+        holds = [hold for each in together for hold in own_holds(each)]
+        holds += state.vacancies.get(first.mends, ()) if first.mends else ()
+        if state.reservations.current and state.reservations.yields_to(state.queues, first):
+            holds += state.reservations.current.promise.holds.values()
+        state.nominations.view_as(first.priority)
+        with state.holds.lifted(holds), Transaction(state) as trial:
+            standing = standing_of(state, first, tuple(_sum_asked(together).items()))
+            self._victims_for(standing, True)  # before leaving pods come back, and count against their queues
+            for pod in self._unclaimed:
+                if not _is_coming_to(state, pod, standing):
+                    trial.evict(pod, -1)
+            self._run.steps += (trial.checkpoint() + len(holds)) // 8
+            yield standing
+
+    def _victims_for(self, standing: Standing, is_restrained: bool) -> Victims:
+        if (standing, is_restrained) not in self._victims:
+            self._victims[standing, is_restrained] = Victims(self._run, standing, is_restrained=is_restrained)
+        return self._victims[standing, is_restrained]
+
+    def _clearing(self, groups: Groups, standing: Standing, *, is_restrained: bool = True) -> Clearing:
+        limits = self._state.queues.path(standing.account)
+        return Clearing(self._run, groups, self._victims_for(standing, is_restrained), limits)
+
+    def _commit(self, together: list[Application], standing: Standing, cleared: Cleared) -> None:
+        run, state, pods = self._run, self._state, cleared.pods
+        nodes = set(cleared.seats.values())
+        awaited = pods + [pod for pod in self.leaving if pod.node in nodes]
+        self._unclaimed = [pod for pod in self._unclaimed if pod.node not in nodes]
+        promises = []
+        for each in together:
+            members = set(each.members)
+            seats = {member: node for member, node in cleared.seats.items() if member in members}
+            promises.append(make_promise(run, each, seats, words.preempting(each, seats), awaited, is_firm=True))
+            run.wake_at(promises[-1].next_check)
+        pods.sort(key=lambda pod: pod.uid not in state.shielded)  # if one is refused again, nothing else has gone
+        victims = [words.victim(state, together[0], standing, pod) for pod in pods]
+        run.plan.preemptions.append(Eviction(victims, promises))
+        state.begin_evicting(pods)
+        self._victims.clear()
+        self.leaving += pods
+        for pod in pods:
+            self._future.evict(pod)
+        for key in [unit.gang for unit in cleared.units if unit.gang and not unit.is_elastic]:
+            state.released.setdefault(key, run.now)  # or its waiting members would take it for short, and bind alone
+            state.changes.gangs[key] = None
+            regroup(run, state.gangs[key])
+
+
+def _needed_together(state: State, application: Application) -> list[Application]:
+    """A short gang gains nothing unless all that it lacks can start."""
+    together = [application]
+    if application.mends:
+        gang = state.gangs[application.mends]
+        others = [each.application for each in gang.waiting.values() if each.application]
+        together += [each for each in others if each.mends and each is not application]
+        if len(together) < gang.lacking().members:
+            return []
+    return together if all(each.preempts for each in together) else []
+
+
+def _sum_asked(together: list[Application]) -> Totals:
+    totals: Totals = {}
+    for each in together:
+        add(totals, each.line.asked)
+    return totals
+
+
+def _is_coming_to(state: State, leaving: Pod, standing: Standing) -> bool:
+    """Room that a preemptor could not have taken goes by the usual order, and a lost member's to its replacement."""
+    if (
+        leaving.membership
+        and (gang := state.gangs.get(leaving.membership.gang))
+        and not gang.complete
+        and gang.is_short
+    ):
+        return gang.key == standing.gang
+    return bool(standing.guarantor) or account_of_bound(leaving) == standing.account
+
+
+def _set_hindrance(state: State, line: Line, hindrance: Wait | None) -> None:
+    if line.hindrance != hindrance:
+        if not (hindrance and hindrance.has_cause_of(line.hindrance)):
+            state.backlog.retell(line, line.applications)
+        line.hindrance = hindrance
