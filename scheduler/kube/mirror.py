@@ -7,11 +7,11 @@ import msgspec
 import structlog
 
 from scheduler.kube.api import JSON, NO_ANSWER, Api, ApiError, Params
-from scheduler.kube.objects import Identified
+from scheduler.kube.objects import Identified, Identity
 from scheduler.kube.retry import Retries
 
 log = structlog.get_logger()
-_identify = msgspec.json.Decoder(Identified).decode
+_identified = msgspec.json.Decoder(Identified)
 
 
 class Mirror:
@@ -68,8 +68,8 @@ class Mirror:
             self._on_current()
 
 
-def identify(items: Iterable[msgspec.Raw]) -> list[str]:
-    return [_identify(item).metadata.uid for item in items]
+def identify(raw: msgspec.Raw | bytes) -> Identity:
+    return _identified.decode(raw).metadata
 
 
 async def follow(
@@ -92,7 +92,7 @@ async def follow(
                     if event.type != "BOOKMARK":
                         handle(event.object, event.type == "DELETED")
                 if events:
-                    since, retries = _identify(events[-1].object).metadata.resource_version, Retries()
+                    since, retries = identify(events[-1].object).resource_version, Retries()
                 mirror.version = int(since)
             if time.monotonic() - began < 1:
                 raise ApiError(NO_ANSWER, "the watch ended at once")
@@ -112,7 +112,7 @@ async def _list(
     mirror.begin_list()
     async for page in api.pages(path, params):
         items = page.items or []
-        mirror.expect(uids := identify(items))
+        mirror.expect(uids := [identify(item).uid for item in items])
         for uid, item in zip(uids, items, strict=True):
             handle(item, False)
             mirror.handled(uid)

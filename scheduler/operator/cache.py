@@ -13,9 +13,9 @@ import structlog
 
 from scheduler.engine.state import State
 from scheduler.kube.facts import FACT_STREAMS
-from scheduler.kube.mirror import Mirror
+from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import decode_node
-from scheduler.kube.objects import Condition, Identified, NodeObject, PodObject, find_condition
+from scheduler.kube.objects import Condition, NodeObject, PodObject, find_condition
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import Json, decode_queue
 from scheduler.kube.writes import POD_SCHEDULED
@@ -115,7 +115,7 @@ class Cache:
             pod = None if deleted else decode_pod(source, self.state.profiles)
             uid = source.metadata.uid
         except ValueError as error:
-            uid = msgspec.json.decode(raw, type=Identified).metadata.uid
+            uid = identify(raw).uid
             log.error("cannot read a bound pod, so its last known room stays taken", uid=uid, error=str(error))
             if not deleted:
                 return

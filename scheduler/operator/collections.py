@@ -55,7 +55,7 @@ class Facts:
         self.mirror = Mirror(stream.plural, self.objects.names.keys, self.objects.drop, wake)
 
     def on_object(self, raw: msgspec.Raw, deleted: bool) -> None:
-        (uid,) = identify([raw])
+        uid = identify(raw).uid
         try:
             if deleted:
                 self.objects.drop(uid)

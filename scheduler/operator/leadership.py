@@ -5,12 +5,11 @@ import itertools
 from collections.abc import Callable
 from contextlib import suppress
 
-import msgspec
 import structlog
 
 from scheduler.kube.api import METADATA_LIST, Api, ApiError, path_of
 from scheduler.kube.lease import POLL_EVERY, Lease
-from scheduler.kube.objects import Identified
+from scheduler.kube.mirror import identify
 from scheduler.kube.retry import Retries
 from scheduler.operator.cache import Cache
 
@@ -88,10 +87,7 @@ class Leadership:
                 for profile in cache.state.profiles:
                     ours = {"fieldSelector": f"spec.schedulerName={profile},spec.nodeName!="}
                     async for page in self._api.pages(path_of("pods"), ours, METADATA_LIST):
-                        for item in page.items or ():
-                            newest = max(
-                                newest, int(msgspec.json.decode(item, type=Identified).metadata.resource_version)
-                            )
+                        newest = max([newest, *(int(identify(item).resource_version) for item in page.items or ())])
                 return newest
             except ApiError as error:
                 await retries.pause(error)

@@ -112,7 +112,7 @@ def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType
             mirror.set_watching(True)
         elif response.ok:
             page = msgspec.json.decode(await response.read(), type=Page)
-            mirror.expect(identify(page.items or []))
+            mirror.expect([identify(item).uid for item in page.items or ()])
             if not page.metadata.token:
                 mirror.end_list()
         return response
