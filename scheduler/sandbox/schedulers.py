@@ -55,7 +55,7 @@ def start_berth(sandbox: Sandbox, *arguments: str | Path, kubeconfig: Path | Non
         "--listen",
         f"127.0.0.1:{port}",
     ]
-    process = sandbox.workspace.start(f"berth-{port}", [sys.executable, "-m", "scheduler", "run", *options, *arguments])
+    process = sandbox.workspace.start(f"berth-{port}", [sys.executable, "-m", "scheduler", "run", *arguments, *options])
     return Scheduler(process, f"http://127.0.0.1:{port}")
 
 

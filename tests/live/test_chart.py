@@ -3,10 +3,9 @@ import subprocess
 
 import aiohttp
 import pytest
-from ruamel.yaml import YAML
 
 from scheduler.kube.api import path_of
-from tests.support.helm import CHART, NAMESPACE, ROOT, helm, install_manifest, render
+from tests.support.helm import CHART, NAMESPACE, ROOT, deployed_arguments, helm, install_manifest, render
 from tests.support.live_world import eventually
 from tests.support.objects import node, pod, queue
 from tests.support.steps import BOUND
@@ -34,15 +33,9 @@ def test_the_metrics_service_selects_the_pod_and_its_port(sandbox):
     assert service["ports"][0]["targetPort"] == template["spec"]["containers"][0]["ports"][0]["name"]
 
 
-def test_berth_runs_with_the_deployments_arguments_and_config(world, tmp_path):
+def test_the_config_value_reaches_berth(world, tmp_path):
     config = {"profiles": [{"schedulerName": "batch"}]}
-    objects = {
-        each["kind"]: each for each in YAML(typ="safe").load_all(render("--set-json", f"config={json.dumps(config)}"))
-    }
-    (tmp_path / "config.yaml").write_text(objects["ConfigMap"]["data"]["config.yaml"])
-    command, *arguments = objects["Deployment"]["spec"]["template"]["spec"]["containers"][0]["args"]
-    assert command == "run"
-    world.start(*(each.replace("/etc/berth", str(tmp_path)) for each in arguments if "POD_IP" not in each))
+    world.start(*deployed_arguments(tmp_path, "--set-json", f"config={json.dumps(config)}"))
     world.create(node("n1"), pod("other"), pod("ours", schedulerName="batch"))
     world.expect({"ours": BOUND, "other": ""})
 

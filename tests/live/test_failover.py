@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from scheduler.sandbox.schedulers import start_berth
 from tests.support import proxy as requests
 from tests.support.live_world import sample
 from tests.support.objects import gang, node, pod, pods
@@ -17,7 +16,7 @@ def start_standby(world):
     started = []
 
     def start(kubeconfig=None):
-        started.append(start_berth(world.sandbox, kubeconfig=kubeconfig or world.kubeconfig))
+        started.append(world.start_replica(kubeconfig=kubeconfig))
         started[-1].wait_ready()
         return started[-1]
 

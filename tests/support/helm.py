@@ -5,6 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
 from scheduler.sandbox.programs import fetch
 
 ROOT = Path(__file__).parents[2]
@@ -21,6 +23,19 @@ def helm(*arguments, kubeconfig=os.devnull):
 
 def render(*arguments):
     return helm("template", "berth", CHART, "--namespace", NAMESPACE, "--include-crds", *arguments)
+
+
+def deployed_arguments(directory, *values):
+    """What follows `berth run` in the Deployment, with its ConfigMap mounted at `directory`."""
+    objects = {each["kind"]: each for each in YAML(typ="safe").load_all(render(*values))}
+    (container,) = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+    (mount,) = container["volumeMounts"]
+    directory.mkdir(exist_ok=True)
+    for name, content in objects["ConfigMap"]["data"].items():
+        (directory / name).write_text(content)
+    command, *arguments = container["args"]
+    assert command == "run"
+    return [each.replace(mount["mountPath"], str(directory)).replace("$(POD_IP)", "127.0.0.1") for each in arguments]
 
 
 def install_manifest():

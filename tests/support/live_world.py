@@ -1,4 +1,4 @@
-"""Berth on a real control plane, running as the chart's ServiceAccount."""
+"""Berth on a real control plane, running as the chart's ServiceAccount, with the chart's arguments and config."""
 
 import time
 from contextlib import suppress
@@ -9,7 +9,7 @@ from scheduler.kube.queues import queue_path
 from scheduler.sandbox import manifests
 from scheduler.sandbox.schedulers import start_berth
 from tests.support import invariants
-from tests.support.helm import NAMESPACE
+from tests.support.helm import NAMESPACE, deployed_arguments
 from tests.support.objects import flatten
 from tests.support.steps import Expect, Seen
 
@@ -52,14 +52,19 @@ class LiveWorld:
         self.sandbox, self.client = sandbox, sandbox.client
         self.token = sandbox.kubectl("create", "token", "berth", "--namespace", NAMESPACE).strip()
         self.kubeconfig = sandbox.write_kubeconfig("berth", self.token, namespace=NAMESPACE)
+        self._deployed = deployed_arguments(sandbox.directory / "config")
         self.berth = None
         self.is_plain = False
         self._namespaces = {"default"}
         self._stream = None
 
+    def start_replica(self, *arguments, kubeconfig=None):
+        """Of an option that is given twice, the later one counts."""
+        return start_berth(self.sandbox, *self._deployed, *arguments, kubeconfig=kubeconfig or self.kubeconfig)
+
     def start(self, *arguments, kubeconfig=None, wait=True):
         self.stop()
-        self.berth = start_berth(self.sandbox, *arguments, kubeconfig=kubeconfig or self.kubeconfig)
+        self.berth = self.start_replica(*arguments, kubeconfig=kubeconfig)
         self.is_plain = not (arguments or kubeconfig)
         if wait:
             self.berth.wait_ready()
