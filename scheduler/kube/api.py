@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
@@ -87,7 +87,8 @@ class Api:
 
     def new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self.credentials.tls),
+            connector=aiohttp.TCPConnector(limit=0),
+            request_class=self._request_class(),
             headers={"User-Agent": f"berth/{version('berth-scheduler')}"},
             skip_auto_headers=["Accept-Encoding"],
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -121,15 +122,8 @@ class Api:
         params = {**params, **options, "resourceVersion": since}
         async with self._open("GET", path, params, {"Accept": accept}) as response:
             yield []
-            rest = b""
-            async for chunk in response.content.iter_any():
-                lines, _, rest = (rest + chunk).rpartition(b"\n")
-                events = _events.decode_lines(lines)
-                if events and events[-1].type == "ERROR":  # the server sends nothing after one
-                    status = msgspec.json.decode(events[-1].object, type=_Status)
-                    yield events[:-1]
-                    raise ApiError(status.code, status.message)
-                yield events
+            async for lines in event_lines(response.content):
+                yield _events.decode_lines(lines)
 
     @asynccontextmanager
     async def _open(
@@ -145,8 +139,20 @@ class Api:
             server = url.origin()  # without any user and password
             raise ApiError(NO_ANSWER, f"no answer from the API server at {server}: {error or 'timed out'}") from error
 
+    def _request_class(self) -> type[aiohttp.ClientRequest]:
+        credentials = self.credentials
+
+        class Request(aiohttp.ClientRequest):
+            """Connections are pooled by TLS context, so none that was made with an old certificate is used again."""
+
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                options["ssl"] = credentials.tls
+                super().__init__(*arguments, **options)
+
+        return Request
+
     async def _sign(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if authorization := self.credentials.token.current():
+        if authorization := self.credentials.proof.token():
             request.headers["Authorization"] = authorization
         request.server_hostname = self.credentials.tls_server_name
         status = NO_ANSWER
@@ -154,11 +160,24 @@ class Api:
             response = await send(request)
             status = response.status
             if status == 401:
-                self.credentials.token.note_rejection()
+                self.credentials.proof.note_rejection()
             return response
         finally:
             if self._observe:
                 self._observe("WATCH" if "watch=true" in request.url.raw_query_string else request.method, status)
+
+
+async def event_lines(body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    """A watch's body in whole lines. An ERROR event is raised."""
+    rest = b""
+    async for chunk in body.iter_any():
+        lines, _, rest = (rest + chunk).rpartition(b"\n")
+        earlier, _, last = lines.rpartition(b"\n")
+        if last and (event := _events.decode(last)).type == "ERROR":  # the server sends nothing after one
+            status = msgspec.json.decode(event.object, type=_Status)
+            yield earlier
+            raise ApiError(status.code, status.message)
+        yield lines
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -26,10 +27,13 @@ _POD_NAMESPACE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namesp
 class Credentials:
     server: str
     namespace: str
-    tls: ssl.SSLContext
     tls_server_name: str | None
     proxy: str | None = field(repr=False)
-    token: "Token" = field(repr=False)
+    proof: "Proof" = field(repr=False)
+
+    @property
+    def tls(self) -> ssl.SSLContext:
+        return self.proof.tls
 
 
 def load_credentials(kubeconfig: Path | None = None, context: str | None = None) -> Credentials:
@@ -39,7 +43,7 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
     in_pod = not (has_file or kubeconfig or context) and incluster_config.SERVICE_HOST_ENV_NAME in os.environ
     if not has_file and not in_pod:
         raise BerthError(f"there is no kubeconfig at {files}; name one with --kubeconfig or KUBECONFIG")
-    settings, explicit_proxy = Configuration(), None
+    settings, explicit_proxy, loader = Configuration(), None, None
     try:
         if in_pod:
             reload = partial(incluster_config.load_incluster_config, settings)
@@ -55,24 +59,29 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
                 raise ValueError("Berth cannot impersonate; give the user credentials of its own in place of `as`")
         if URL(settings.host).scheme not in ("https", "http") or not URL(settings.host).host:
             raise ValueError("its server must be a URL that begins with https://")
-        tls = _tls(settings)
+        proof = Proof(settings, reload, lambda: getattr(loader, "expiry", None))
     except Exception as error:  # the loader lets any error of a malformed file through
         source = "the pod's service account" if in_pod else f"the kubeconfig {files}"
         raise BerthError(f"cannot use {source}: {_without_secrets(error)}") from None
 
     proxy = explicit_proxy or _proxy_from_environment(settings.host)
-    return Credentials(settings.host, namespace, tls, settings.tls_server_name, proxy, Token(settings, reload))
+    return Credentials(settings.host, namespace, settings.tls_server_name, proxy, proof)
 
 
-class Token:
-    """Refreshing may run an exec plugin, which takes seconds, so it happens in the background."""
+class Proof:
+    """A token, a client certificate or both, kept fresh. That may run an exec plugin, which takes seconds, so it
+    happens in the background."""
 
-    def __init__(self, settings: Configuration, reload: Callable[[], None]) -> None:
-        self._settings, self._reload = settings, reload
+    def __init__(
+        self, settings: Configuration, reload: Callable[[], None], expiry: Callable[[], datetime | None]
+    ) -> None:
+        self._settings, self._reload, self._expiry = settings, reload, expiry
+        self._certificate = self._read_certificate()
+        self.tls = _tls(settings)
         self._refreshed_at = time.monotonic()
         self._is_rejected = False
 
-    def current(self) -> str | None:
+    def token(self) -> str | None:
         if time.monotonic() > self._refreshed_at + (1 if self._is_rejected else _REFRESH_SECONDS):
             self._refreshed_at = math.inf
             threading.Thread(target=self._refresh, daemon=True).start()
@@ -80,16 +89,22 @@ class Token:
         return token and token.strip()
 
     def note_rejection(self) -> None:
-        """The client refreshes only a token that says when it expires."""
+        """Not every credential says when it expires."""
         self._is_rejected = True
 
     def _refresh(self) -> None:
         is_rejected, self._is_rejected = self._is_rejected, False
-        with suppress(Exception):  # such as a token file in mid-rotation; requests fail, and say so, until the next try
-            if is_rejected:
+        with suppress(Exception):  # such as a file in mid-rotation; requests fail, and say so, until the next try
+            expiry = self._expiry()
+            if is_rejected or (expiry and expiry < datetime.now(UTC) + timedelta(seconds=3 * _REFRESH_SECONDS)):
                 self._reload()
             self._settings.get_api_key_with_prefix("BearerToken")
+            if (certificate := self._read_certificate()) != self._certificate:
+                self.tls, self._certificate = _tls(self._settings), certificate
         self._refreshed_at = time.monotonic()
+
+    def _read_certificate(self) -> bytes:
+        return Path(self._settings.cert_file).read_bytes() if self._settings.cert_file else b""
 
 
 def _proxy_from_environment(server: str) -> str | None:

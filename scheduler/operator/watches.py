@@ -2,18 +2,25 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, cast
 
 import aiohttp
 import kopf
 import msgspec
+import structlog
 
 from scheduler.kube import queues
-from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api, Page
+from scheduler.kube.api import CONNECT_SECONDS, NO_ANSWER, PAGE_SIZE, WATCH_SECONDS, Api, ApiError, Page, event_lines
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.queues import Json
+from scheduler.kube.retry import Retries
 from scheduler.operator.cache import Cache
+
+log = structlog.get_logger()
+_EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
+_STEADY_SECONDS = 2  # a watch that lasted this long ends a run of failures
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -34,6 +41,36 @@ class _EndlessBackoff:
 
     def __iter__(self) -> Iterator[float]:
         return itertools.chain((0.2, 0.5, 1, 2, 4), itertools.repeat(8))
+
+
+class _WatchBody:
+    """What kopf reads of a watch. Any error in it but expiry would end the operator, so each is told as expiry,
+    which makes kopf list again. It also gets the pause that kopf does not make between failed watches."""
+
+    def __init__(self, body: aiohttp.StreamReader, mirror: Mirror, retries: dict[str, Retries]) -> None:
+        self._body, self._mirror, self._retries = body, mirror, retries
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+    async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
+        began, name, failure = time.monotonic(), self._mirror.name, None
+        try:
+            async for lines in event_lines(self._body):
+                yield lines + b"\n"
+        except ApiError as error:
+            failure = error
+            if error.status != 410:
+                log.warning("watch interrupted", stream=name, error=str(error))
+        except aiohttp.ClientError:
+            pass  # kopf resumes a cut watch just as one that ended
+        self._mirror.set_watching(False)
+        if time.monotonic() - began > _STEADY_SECONDS:
+            self._retries.pop(name, None)
+        else:
+            await self._retries.setdefault(name, Retries()).pause(failure or ApiError(NO_ANSWER, "the watch ended"))
+        if failure:
+            yield _EXPIRED
 
 
 async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyncio.Event) -> None:
@@ -94,6 +131,7 @@ def _handler(mirror: Mirror, handle: Callable[[Json, str | None], None]) -> Call
 
 def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType:
     """kopf says neither when a list is complete nor what a relist lacks, but its requests show both."""
+    retries: dict[str, Retries] = {}
 
     async def middleware(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         mirror, query = mirrors.get(request.url.name), request.url.query
@@ -103,13 +141,13 @@ def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
         response = await send(request)
-        if (
-            response.status == 410 and "continue" in query
-        ):  # an expired page would end kopf; this error makes it list again
+        if response.status == 410 and "continue" in query:
+            # An expired page would end kopf; this error makes it list again.
             response.release()
             raise aiohttp.ClientPayloadError("the list expired")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
+            response.content = cast(aiohttp.StreamReader, _WatchBody(response.content, mirror, retries))
         elif response.ok:
             page = msgspec.json.decode(await response.read(), type=Page)
             mirror.expect([identify(item).uid for item in page.items or ()])

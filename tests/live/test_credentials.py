@@ -1,40 +1,121 @@
-"""Tokens that stop working while Berth runs."""
+"""Tokens and certificates that stop working while Berth runs."""
 
 import json
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
+from scheduler.kube import credentials
+from scheduler.kube.api import path_of
+from scheduler.sandbox.cluster import Sandbox
+from scheduler.sandbox.schedulers import start_berth
 from tests.support.helm import NAMESPACE
-from tests.support.live_world import sample
+from tests.support.live_world import eventually, sample
 from tests.support.objects import node, pod
 from tests.support.steps import BOUND
 
 PLUGIN = """
 import json, pathlib, sys
-status = {"token": pathlib.Path(sys.argv[1]).read_text()}
+status = json.loads(pathlib.Path(sys.argv[1]).read_text())
 print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}))
 """
 
 
-@pytest.mark.parametrize("source", ["tokenFile", "exec"])
-def test_a_rejected_token_is_replaced(world, proxy, tmp_path, source):
-    token = tmp_path / "token"
-    token.write_text(world.token)
-    plugin = {
-        "apiVersion": "client.authentication.k8s.io/v1",
-        "command": sys.executable,
-        "args": ["-c", PLUGIN, str(token)],
-    }
-    kubeconfig = json.loads(proxy.kubeconfig.read_text())
-    kubeconfig["users"][0]["user"] = {source: plugin if source == "exec" else str(token)}
-    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
-    world.create(node("n1"))
-    world.start(kubeconfig=tmp_path / "kubeconfig")
+def write_credentials(directory, source, **status):
+    """Returns the kubeconfig's user that reads them, from files or through an exec plugin."""
+    if source == "files":
+        keys = {"token": "tokenFile", "clientCertificateData": "client-certificate", "clientKeyData": "client-key"}
+        for name, content in status.items():
+            (directory / name).write_text(content)
+        return {keys[name]: str(directory / name) for name in status}
+    expiry = {"expirationTimestamp": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")} if source == "expiring" else {}
+    (directory / "status").write_text(json.dumps(status | expiry))
+    command = {"command": sys.executable, "args": ["-c", PLUGIN, str(directory / "status")]}
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", **command}}
 
-    token.write_text(world.sandbox.kubectl("create", "token", "berth", "--namespace", NAMESPACE).strip())
+
+def with_user(kubeconfig, user, directory):
+    content = json.loads(kubeconfig.read_text())
+    content["users"][0]["user"] = user
+    (directory / "kubeconfig").write_text(json.dumps(content))
+    return directory / "kubeconfig"
+
+
+@pytest.mark.parametrize("source", ["files", "exec"])
+def test_a_rejected_token_is_replaced(world, proxy, tmp_path, source):
+    user = write_credentials(tmp_path, source, token=world.token)
+    world.create(node("n1"))
+    world.start(kubeconfig=with_user(proxy.kubeconfig, user, tmp_path))
+
+    token = world.sandbox.kubectl("create", "token", "berth", "--namespace", NAMESPACE).strip()
+    write_credentials(tmp_path, source, token=token)
     proxy.revoked = world.token
     proxy.cut_watches()
     world.create(pod("p"))
     world.expect({"p": BOUND})
     assert sample(world.berth, "scheduler_api_requests_total", code="401") > 0
+
+
+def new_certificate(user):
+    """Self-signed, so that the API server accepts it for just as long as it is in the file of authorities."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string(f"CN={user},O=system:masters")
+    day = timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    certificate = builder.sign(key, hashes.SHA256()).public_bytes(pem)
+    return {"clientCertificateData": certificate.decode(), "clientKeyData": private.decode()}
+
+
+@pytest.fixture(scope="module")
+def trusting():
+    """A sandbox that accepts client certificates, and the way to say which."""
+    with Sandbox(controllers=False, kubelet=False) as sandbox:
+        authorities = sandbox.directory / "clients.crt"
+
+        def trust(certificate):
+            (sandbox.directory / "next.crt").write_text(certificate["clientCertificateData"])
+            (sandbox.directory / "next.crt").replace(authorities)
+
+        trust(new_certificate("nobody"))
+        sandbox.api_server.command = [*sandbox.api_server.command, f"--client-ca-file={authorities}"]
+        sandbox.restart_api_server()
+        yield sandbox, trust
+
+
+@pytest.mark.parametrize("source", ["files", "exec"])
+def test_a_rejected_certificate_is_replaced(trusting, tmp_path, source):
+    sandbox, trust = trusting
+    old, new = new_certificate("old"), new_certificate("new")
+    kubeconfig = with_user(sandbox.kubeconfig, write_credentials(tmp_path, source, **old), tmp_path)
+    trust(old)
+    berth = start_berth(sandbox, kubeconfig=kubeconfig)
+    berth.wait_ready()
+    trust(new)
+    berth.process.wait_until(lambda: sample(berth, "scheduler_api_requests_total", code="401"))
+    write_credentials(tmp_path, source, **new)
+    sandbox.client.create_all([node(source), pod(source)])
+    berth.process.wait_until(
+        lambda: sandbox.client.get(path_of("pods", source, namespace="default"))["spec"].get("nodeName")
+    )
+    assert berth.process.stop() == 0
+
+
+@pytest.mark.parametrize("source", ["files", "expiring"])
+def test_a_certificate_is_renewed_before_it_is_rejected(sandbox, tmp_path, source, monkeypatch):
+    monkeypatch.setattr(credentials, "_REFRESH_SECONDS", 0)
+    user = write_credentials(tmp_path, source, **new_certificate("old"))
+    loaded = credentials.load_credentials(with_user(sandbox.kubeconfig, user, tmp_path))
+    first = loaded.tls
+    write_credentials(tmp_path, source, **new_certificate("new"))
+
+    def check():
+        loaded.proof.token()
+        assert loaded.tls is not first
+
+    eventually(check)

@@ -15,9 +15,10 @@ def known(world, stream):
 
 
 @pytest.mark.parametrize(
-    "late", [requests.is_nodes, requests.is_queues, requests.is_bound_pods, requests.is_pending_pods]
+    ("late", "seconds"),
+    [(requests.is_nodes, 10), (requests.is_bound_pods, 10), (requests.is_queues, 1), (requests.is_pending_pods, 1)],
 )
-def test_nothing_is_decided_until_every_list_has_loaded(world, proxy, late):
+def test_nothing_is_decided_until_every_list_has_loaded(world, proxy, late, seconds):
     world.create(node("n1", 8), foreign("other", "n1", 8), queue("a", limit={"pods": 0}))
     world.create(pod("no-room", 8), pod("no-quota", namespace="a"), pod("fits"))
     proxy.hold = late
@@ -29,7 +30,7 @@ def test_nothing_is_decided_until_every_list_has_loaded(world, proxy, late):
         )
 
     world.berth.process.wait_until(others_have_loaded)
-    time.sleep(0.7)
+    time.sleep(seconds)
     assert not world.berth.is_ready() and world.berth.fetch("/healthz")
     world.expect({"no-*": "", "fits": ""})
     proxy.hold = requests.never
@@ -123,3 +124,44 @@ def test_sigterm_finishes_the_gang_being_bound(world, proxy):
     proxy.hold = requests.never
     world.stop()
     world.expect({"g-*": BOUND})
+
+
+@pytest.mark.parametrize(
+    "spoiled", [requests.is_nodes, requests.is_queues, requests.is_bound_pods, requests.is_pending_pods]
+)
+def test_a_watch_that_keeps_failing_is_sat_out(world, proxy, spoiled):
+    world.start(kubeconfig=proxy.kubeconfig)
+    proxy.spoil, began = spoiled, time.monotonic()
+    proxy.cut_watches()
+    world.berth.process.wait_until(lambda: proxy.spoiled >= 4 and not world.berth.is_ready())
+    assert proxy.spoiled <= 5 + time.monotonic() - began  # a slow machine only makes this easier
+    assert world.berth.fetch("/healthz") and "injected" in world.berth.process.log.read_text()
+    proxy.spoil = requests.never
+    world.create(node("n1", 8), queue("a", limit={"pods": 0}), pod("fits"))
+    world.berth.process.wait_until(lambda: known(world, "queues") == 1)
+    world.create(pod("limited", namespace="a"))
+    world.expect({"fits": BOUND, "limited": AT_LIMIT})
+    assert world.berth.is_ready()
+
+
+@pytest.mark.parametrize("has_spare_node", [True, False])
+def test_another_schedulers_pod_takes_the_node_during_a_bind(world, proxy, tmp_path, has_spare_node):
+    (tmp_path / "config.yaml").write_text("gangTimeout: 2s")
+    world.create(node("n1", 8))
+    world.start("--config", tmp_path / "config.yaml", kubeconfig=proxy.kubeconfig)
+    proxy.hold = requests.is_bound_pods
+    world.create(foreign("other", "n1", 4), gang("g", 2, 4))
+    world.expect({"g-*": On("n1")})
+    world.patch("Pod", "g-1", {"status": {"phase": "Failed", "reason": "OutOfnvidia.com/gpu"}})  # as a kubelet would
+    proxy.hold = requests.never
+    world.berth.process.wait_until(lambda: known(world, "bound_pods") == 3)
+    world.create(pod("replacement", 4, gang="g", minimum=2))
+    world.expect({"replacement": NO_ROOM})
+    if has_spare_node:
+        world.create(node("n2", 4))
+        world.expect({"g-0": On("n1"), "replacement": On("n2")})
+    else:
+        world.create(pod("next", 4))
+        world.berth.process.wait_until(lambda: world.pods()["next"].node)
+        assert "g-0" not in world.pods() and not world.pods()["replacement"].node
+    world.check_at_rest()

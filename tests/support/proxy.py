@@ -7,6 +7,8 @@ from contextlib import suppress
 import aiohttp
 from aiohttp import web
 
+_ERROR_EVENT = b'{"type":"ERROR","object":{"kind":"Status","status":"Failure","message":"injected","code":500}}\n'
+
 
 def is_pending_pods(request):
     return request.query.get("fieldSelector") == "spec.nodeName="
@@ -42,12 +44,15 @@ class Proxy:
     def __init__(self, sandbox):
         self.hold = never  # answers and watch events wait while this is true
         self.lose_reply = never  # the server acts, but the connection drops
+        self.spoil = never  # a watch opens, and then ends with an ERROR event of status 500
+        self.spoiled = 0
         self.fail_once = {}  # by the end of a path: the status that its next request gets, without reaching the server
         self.revoked = None  # a token that is swapped for one that the server does not know
         self.writes = 0
         self._sandbox = sandbox
         self._watches = {}
         self._expired = set()
+        self._stalled = set()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self._serving = sandbox.client.spawn(self._serve())
@@ -58,6 +63,10 @@ class Proxy:
     def cut_watches(self):
         for task in list(self._watches):
             task.get_loop().call_soon_threadsafe(task.cancel)
+
+    def stall_watches(self):
+        """The watches that are open now stay open, and never say another word."""
+        self._stalled.update(list(self._watches))
 
     def expire_watches(self):
         """Cut every watch, dropping what was held back. Each resumes with a 410, and so has to list again."""
@@ -106,10 +115,16 @@ class Proxy:
                 response = web.StreamResponse(status=upstream.status, headers={"Content-Type": upstream.content_type})
                 with suppress(ConnectionError):
                     await response.prepare(request)
+                    if is_watch(request) and self.spoil(request):
+                        self.spoiled += 1
+                        await response.write(_ERROR_EVENT)
+                        return response
                     async for chunk in upstream.content.iter_any():
-                        while self.hold(request):
+                        while self.hold(request) or asyncio.current_task() in self._stalled:
                             await asyncio.sleep(0.02)
                         await response.write(chunk)
+                    if asyncio.current_task() in self._stalled:
+                        await asyncio.Future()
                 return response
         except aiohttp.ClientError:  # the server is down, so look as if it were
             raise asyncio.CancelledError from None
