@@ -17,3 +17,10 @@ def find_oversize(requests: Amounts, node_rules: NodeRules, pod_rules: PodRules)
         if count > most:
             return Wait(Reason.INVALID_SPEC, f"The pod has {count} {what}", f"keep to Berth's limit of {most}")
     return None
+
+
+def find_full_annotations(annotations: dict[str, str]) -> Wait | None:
+    """A Binding adds some. Past 256 KiB the API server takes it, but no later write to the pod, the kubelet's too."""
+    if sum(len(key) + len(value.encode()) for key, value in annotations.items()) > 255 * 1024:
+        return Wait(Reason.INVALID_SPEC, "The pod's annotations leave no room for Berth's", "keep them to 255 KiB")
+    return None

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from scheduler.engine.state import State
 from scheduler.kube.facts import FACT_STREAMS
@@ -18,8 +19,10 @@ from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import Condition, NodeObject, PodObject, find_condition
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import Json, decode_queue
+from scheduler.kube.size_limits import find_full_annotations
 from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model.nodes import Node
+from scheduler.model.waits import Reason, Wait
 from scheduler.operator.collections import ByName, Facts
 
 log = structlog.get_logger()
@@ -35,6 +38,16 @@ class Sighting(msgspec.Struct, gc=False):
     arrived: float
     version: str = ""
     condition: Condition | None = None
+
+
+def outline(pod: Json) -> Json:
+    """What can be read of any pod: who it is and how far it has come, but not what it asks for."""
+    kept = {
+        "spec": ("schedulerName", "nodeName", "schedulingGates"),
+        "status": ("phase", "conditions", "nominatedNodeName"),
+    }
+    parts = {part: {key: pod[part][key] for key in keys if key in pod.get(part, ())} for part, keys in kept.items()}
+    return {"metadata": pod["metadata"], **parts}
 
 
 class Cache:
@@ -98,14 +111,15 @@ class Cache:
             return
         elif is_ours or uid in self.nominees or body.get("status", {}).get("nominatedNodeName"):
             try:
-                source = msgspec.convert(body, PodObject)
-                if is_ours:
-                    self._put_pending(source, is_new=kind == "ADDED")
-                else:
-                    self._put_nominee(source)
+                self._put_unbound(body, kind)
             except ValueError as error:
                 log.error("cannot read a pending pod", uid=uid, error=str(error))
-                self._drop_pending(uid)
+                if is_ours:
+                    detail, remedy = str(error)[:200], "correct that value, or recreate the pod"
+                    fault = Wait(Reason.INVALID_SPEC, "Berth cannot read the pod", remedy, detail)
+                    self._put_unbound(outline(body), kind, fault)
+                else:
+                    self._drop_pending(uid)
         if self.state.changes:
             self.wake()
 
@@ -137,13 +151,21 @@ class Cache:
         if len(self._outlived) > _MOST_OUTLIVED:
             self._outlived.popitem(last=False)
 
-    def _put_pending(self, source: PodObject, *, is_new: bool) -> None:
+    def _put_unbound(self, body: Json, kind: str | None, fault: Wait | None = None) -> None:
+        source = msgspec.convert(body, PodObject)
+        if source.spec.scheduler_name in self.state.profiles:
+            self._put_pending(source, fault, is_new=kind == "ADDED")
+        else:
+            self._put_nominee(source)
+
+    def _put_pending(self, source: PodObject, fault: Wait | None, *, is_new: bool) -> None:
         uid = source.metadata.uid
         sighting = self.sightings.get(uid) or self.sightings.setdefault(uid, Sighting(self._arrival(source, is_new)))
         sighting.version = source.metadata.resource_version
         sighting.condition = find_condition(source.status.conditions, POD_SCHEDULED)
         if pod := decode_pod(source, self.state.profiles, sighting.arrived):
-            self.state.put_pod(pod)
+            fault = fault or find_full_annotations(source.metadata.annotations)
+            self.state.put_pod(replace(pod, fault=fault) if fault else pod)
             self.on_sighting(uid)
         else:
             self._drop_pending(uid)

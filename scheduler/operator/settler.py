@@ -10,9 +10,10 @@ from scheduler.kube import writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import decode_pod
+from scheduler.kube.queues import Json
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
-from scheduler.operator.cache import Cache
+from scheduler.operator.cache import Cache, outline
 
 _LOOK_EVERY = 0.25
 
@@ -37,8 +38,8 @@ class Settler:
 
     async def settle(self, pod: Pod) -> str | None:
         """Bring the state into line with the pod itself. Returns its node: empty if it waits, None if it has gone."""
-        state, source = self._state, await self._read(pod)
-        actual = decode_pod(source, state.profiles) if source else None
+        state, body = self._state, await self._read(pod)
+        source, actual = self._decode(body, pod) if body else (None, None)
         node = source.spec.node_name if source and (actual or source.spec.node_name) else None
         # Anything else has been seen on the bound stream meanwhile, which is newer news.
         if held := state.bound[pod.uid] if pod.uid in state.assumed else state.nominations.pods.get(pod.uid):
@@ -48,12 +49,21 @@ class Settler:
                 state.put_pod(actual if pod.uid in state.assumed else replace(held, node=node))
         return node
 
-    async def _read(self, pod: Pod) -> PodObject | None:
+    def _decode(self, body: Json, known: Pod) -> tuple[PodObject, Pod | None]:
+        try:
+            source = msgspec.convert(body, PodObject)
+            return source, decode_pod(source, self._state.profiles)
+        except ValueError:  # its last known room stays taken
+            source = msgspec.convert(outline(body), PodObject)
+            pod = decode_pod(source, self._state.profiles)
+            return source, pod and replace(pod, requests=known.requests, holdings=known.holdings)
+
+    async def _read(self, pod: Pod) -> Json | None:
         retries = Retries()
         while True:
             try:
-                source = msgspec.json.decode(await self._api.get(writes.pod_path(pod)), type=PodObject)
-                return source if source.metadata.uid == pod.uid else None
+                body: Json = msgspec.json.decode(await self._api.get(writes.pod_path(pod)))
+                return body if body["metadata"]["uid"] == pod.uid else None
             except ApiError as error:
                 if error.status == 404:
                     return None
