@@ -145,6 +145,9 @@ def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType
             # An expired page would end kopf; this error makes it list again.
             response.release()
             raise aiohttp.ClientPayloadError("the list expired")
+        if response.status == 404:  # it would end kopf too; this error makes it try again until the CRD is back
+            response.release()
+            raise aiohttp.ClientConnectionError(f"the API server does not serve {request.url.name}")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
             response.content = cast(aiohttp.StreamReader, _WatchBody(response.content, mirror, retries))

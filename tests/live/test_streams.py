@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.support import proxy as requests
+from tests.support.helm import CHART
 from tests.support.live_world import sample
 from tests.support.objects import foreign, gang, node, pod, queue
 from tests.support.steps import AT_LIMIT, BOUND, NO_ROOM, On, Says
@@ -165,3 +166,20 @@ def test_another_schedulers_pod_takes_the_node_during_a_bind(world, proxy, tmp_p
         world.berth.process.wait_until(lambda: world.pods()["next"].node)
         assert "g-0" not in world.pods() and not world.pods()["replacement"].node
     world.check_at_rest()
+
+
+def test_a_deleted_crd_is_waited_for(world):
+    kubectl = world.sandbox.kubectl
+    world.create(node("n1"), queue("a", limit={"pods": 0}), pod("p", namespace="a"))
+    world.expect({"p": AT_LIMIT})
+    world.delete("Node", "n1")
+    kubectl("delete", "--filename", CHART / "crds")
+    try:
+        world.berth.process.wait_until(lambda: "does not serve queues" in world.berth.process.log.read_text())
+        assert not world.berth.is_ready()
+    finally:
+        kubectl("create", "--filename", CHART / "crds")
+        kubectl("wait", "--for=condition=Established", "--filename", CHART / "crds")
+    world.berth.wait_ready()
+    world.create(queue("a", limit={"pods": 1}), node("n1"), pod("second", namespace="a"))
+    world.expect({"p": BOUND, "second": AT_LIMIT})
