@@ -194,7 +194,7 @@ class Clearing:
         return totals
 
     def _put_back(self, seats: Seats) -> Seats:
-        """Counting places settles it for like pods that no rule sees. For others it says which units are worth a full try."""
+        """Counting places settles it for like pods that no rule sees. Others need a full try."""
         run, taken, groups = self._run, self._offers.taken, self._groups
         slack = {shape: self._count_slots(shape) - len(members) for shape, members in groups.items()}
         is_plain = len(groups) == 1 and not any(map(pod_rules_of, groups))

@@ -9,6 +9,7 @@ from scheduler.model.rules import NodePreference, Toleration
 from scheduler.model.selectors import NodeTerm, Selector
 
 Quantities = dict[str, str | int]
+POD_SCHEDULED = "PodScheduled"
 
 
 class Part(Struct, rename="camel", frozen=True, gc=False):

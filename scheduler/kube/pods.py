@@ -6,13 +6,12 @@ from datetime import datetime
 from sys import intern
 
 from scheduler.kube.membership import decode_membership
-from scheduler.kube.objects import PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
 from scheduler.kube.sharing import shared, shared_labels
-from scheduler.kube.size_limits import find_oversize
+from scheduler.kube.size_limits import find_full_annotations, find_oversize
 from scheduler.kube.unsupported import find_unsupported
-from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model import names
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.rules import NO_POD_RULES, NodeRules
@@ -69,7 +68,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         nominated=source.status.nominated_node_name,
         node_rules=node_rules,
         pod_rules=pod_rules,
-        fault=fault or oversize or find_unsupported(source),
+        fault=fault or oversize or find_full_annotations(metadata.annotations) or find_unsupported(source),
     )
 
 

@@ -2,19 +2,17 @@
 
 import secrets
 
-import msgspec
 from msgspec.structs import asdict
 
 from scheduler.engine.plan import Cause, Victim
 from scheduler.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Api, ApiError, path_of
-from scheduler.kube.objects import Condition, Identified
+from scheduler.kube.mirror import identify
+from scheduler.kube.objects import POD_SCHEDULED, Condition
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model import names
 from scheduler.model.pods import Pod
 from scheduler.model.storage import Claim, Volume
 from scheduler.model.waits import Reason, Wait
-
-POD_SCHEDULED = "PodScheduled"
 
 
 def pod_path(pod: Pod) -> str:
@@ -93,7 +91,7 @@ def _options(seconds: int, is_rehearsal: bool) -> str:
 
 async def _patch(api: Api, path: str, patch: object) -> int:
     answer = await api.send("PATCH", path, patch, MERGE_PATCH)
-    return int(msgspec.json.decode(answer, type=Identified).metadata.resource_version)
+    return int(identify(answer).resource_version)
 
 
 def scheduled_event(pod: Pod, when: str) -> dict[str, object]:

@@ -16,11 +16,9 @@ from scheduler.engine.state import State
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import decode_node
-from scheduler.kube.objects import Condition, NodeObject, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, Condition, NodeObject, PodObject, find_condition
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import Json, decode_queue
-from scheduler.kube.size_limits import find_full_annotations
-from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model.nodes import Node
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.collections import ByName, Facts
@@ -164,7 +162,6 @@ class Cache:
         sighting.version = source.metadata.resource_version
         sighting.condition = find_condition(source.status.conditions, POD_SCHEDULED)
         if pod := decode_pod(source, self.state.profiles, sighting.arrived):
-            fault = fault or find_full_annotations(source.metadata.annotations)
             self.state.put_pod(replace(pod, fault=fault) if fault else pod)
             self.on_sighting(uid)
         else:

@@ -10,9 +10,8 @@ import msgspec
 from scheduler.engine.gangs import Gang
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.membership import decode_membership
-from scheduler.kube.objects import Part, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition
 from scheduler.kube.pods import phase_of
-from scheduler.kube.writes import POD_SCHEDULED
 from scheduler.model import names
 from scheduler.model.errors import BerthError
 from scheduler.model.gangs import GangKey, Membership

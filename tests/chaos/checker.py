@@ -20,7 +20,8 @@ class Pod(NamedTuple):
 
 
 class Checker:
-    def __init__(self, client, gpus_per_node, limits, patience):
+    def __init__(self, client, nodes, gpus_per_node, limits, patience):
+        self.nodes = nodes
         self.sizes = {}  # of the Jobs that have yet to run whole
         self.violations = {}  # the first of each kind
         self.binds = 0
@@ -32,7 +33,7 @@ class Checker:
     def whole_jobs(self):
         """Also notes any Job that has had only part of its pods for too long."""
         now, running = time.monotonic(), Counter(p.job for p in list(self._pods.values()) if p.node and not p.is_ending)
-        half = [job for job, count in running.items() if count < self.sizes.get(job, 0)]
+        half = [job for job, count in running.items() if count < self.sizes.get(job, 0) and self._is_wanted(job)]
         self._half_since = {job: self._half_since.get(job, now) for job in half}
         for job, since in self._half_since.items():
             if now - since > self._patience:
@@ -40,6 +41,24 @@ class Checker:
                 counts = f"{running[job]} of {self.sizes[job]} pods running, and {pending} pending"
                 self.violations.setdefault("half gang", f"{job} has had {counts}")
         return [job for job, size in self.sizes.items() if running[job] >= size]
+
+    def _is_wanted(self, job):
+        """Half a Job harms nobody while its controller holds back the rest, and no other Job could use its room."""
+        pods = list(self._pods.values())
+        waiting = Counter((pod.job, pod.team, pod.gpus) for pod in pods if not pod.node and not pod.is_ending)
+        others = [pod for pod in pods if pod.node and pod.job != job]
+        used = Counter()
+        for pod in others:
+            used.update({pod.node: pod.gpus, pod.team: pod.gpus})
+
+        def fits(team, gpus, count):
+            places = sum((self._gpus_per_node - used[node]) // gpus for node in self.nodes)
+            return places >= count and used[team] + gpus * count <= self._limits[team]
+
+        return any(
+            other == job or (count == self.sizes.get(other) and fits(team, gpus, count))
+            for (other, team, gpus), count in waiting.items()
+        )
 
     def check_finished(self):
         if self.sizes:

@@ -40,7 +40,7 @@ class Soak:
         self.proxy = Proxy(sandbox)
         token = sandbox.kubectl("create", "token", "berth", "-n", NAMESPACE, "--duration=24h").strip()
         self._kubeconfig = sandbox.write_kubeconfig("berth", token, server=self.proxy.url, namespace=NAMESPACE)
-        (sandbox.directory / "config.yaml").write_text("gangTimeout: 10s")
+        (sandbox.directory / "config.yaml").write_text("{gangTimeout: 10s, reserveAfter: 10s, reserveFor: 30s}")
         # The second is never killed, so that its memory has a history.
         self.mortal, self.survivor = self._start(), self._start()
         self.survivor.wait_ready()
@@ -139,6 +139,7 @@ def soak(seed, seconds, gangs, faults):
         print(f"{time.monotonic() - began:.0f} s, {run.workload.submitted} gangs, {run.workload.checker.binds} binds")
         print(f"faults: {dict(run.faults)}")
         print("terms of leadership:", logs.count('"leading"'), "releases:", logs.count("gang released"))
+        print("preemptions:", logs.count('"preempting"'))
         print(f"memory: {warm:.0f} MiB a third of the way in, {last:.0f} MiB at the end")
         return violations
 

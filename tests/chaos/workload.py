@@ -9,6 +9,8 @@ from tests.chaos.checker import GPU, Checker
 
 GPUS_PER_NODE = 8
 LIMITS = {"red": 40, "green": 48, "blue": 96}
+GUARANTEES = {"red": 32, "green": 24, "blue": 0}
+URGENT = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 10}
 
 
 class Workload:
@@ -20,16 +22,17 @@ class Workload:
         self.nodes = [self._add_node() for _ in range(nodes)]
         for team, limit in LIMITS.items():
             client.create(manifests.namespace(team))
-            client.create(manifests.queue(team, limit={GPU: limit}))
-        self.checker = Checker(client, GPUS_PER_NODE, LIMITS, patience)
+            client.create(manifests.queue(team, limit={GPU: limit}, guaranteed={GPU: GUARANTEES[team]}))
+        client.create(URGENT)
+        self.checker = Checker(client, self.nodes, GPUS_PER_NODE, LIMITS, patience)
 
     def submit(self):
-        # The Job controller waits 80 s to replace four lost pods, and twice as long for each one more.
-        team, size = self.draw.choice(list(LIMITS)), self.draw.randint(2, 4)
+        team, size, gpus = self.draw.choice(list(LIMITS)), self.draw.randint(2, 5), self.draw.choice([1, 1, 2, 4])
         name = f"{team}-{self.submitted}"
-        spec = manifests.pod_spec({GPU: self.draw.choice([1, 1, 2, 4])})
+        spec = manifests.pod_spec({GPU: gpus}, priorityClassName="urgent" * (self.draw.random() < 0.1))
         job = manifests.job({"name": name, "namespace": team}, size, {"berth.dev/min-members": str(size)}, spec)
-        job["spec"]["backoffLimit"] = 1000
+        # Otherwise the controller's back-off doubles with each pod lost, and not with each time.
+        job["spec"] |= {"completionMode": "Indexed", "backoffLimitPerIndex": 1000}
         self._persist(lambda: self.client.create(job))
         self.checker.sizes[name] = size
         self.submitted += 1
@@ -37,7 +40,7 @@ class Workload:
     def finish_whole_jobs(self):
         now = time.monotonic()
         for name in self.checker.whole_jobs():
-            if self._work_ends.setdefault(name, now + self.draw.uniform(0.2, 3)) < now:
+            if self._work_ends.setdefault(name, now + self.draw.uniform(0.2, 6)) < now:
                 path = path_of("jobs", name, namespace=name.partition("-")[0], api="batch/v1")
                 self._persist(lambda path=path: self.client.send("DELETE", path, {"propagationPolicy": "Background"}))
                 del self.checker.sizes[name], self._work_ends[name]

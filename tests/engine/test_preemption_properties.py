@@ -68,7 +68,7 @@ class WatchedWorld(EngineWorld):
         held = Counter()
         for each in running(self):
             held[admitted_by(each)] += gpus_of(each)
-        for started in (pod for start in plan.starts for pod in start.pods):
+        for started in (each for start in plan.starts for each in start.pods):
             held[started.queue] += dict(started.requests)[GPU]
             self.beneficiaries.discard(started.name)
         for eviction in plan.preemptions:
@@ -166,7 +166,7 @@ def victim_sets(pods):
 
 
 def test_victims_against_a_brute_force_search():
-    """It evicts exactly when that is needed and enough, none could be spared, and it is nearly always the cheapest set."""
+    """It evicts just when that is needed and enough, none could be spared, and the set is mostly the cheapest."""
     cheapest = Counter()
     for seed in range(400):
         world, members = crowded(random.Random(seed))

@@ -72,7 +72,7 @@ def test_a_disruption_budget_that_cannot_spare_the_whole_gang_keeps_all_of_it(wo
     )
     try:
         world.create(node("n1", 8), [pod(name, 1, gang="kept", minimum=3) for name in ("a", "b", "denied")])
-        world.berth.process.wait_until(lambda: '"budget": "keep"' in world.berth.process.log.read_text())
+        world.berth.process.wait_until(lambda: '"budget": "default/keep"' in world.berth.process.log.read_text())
         world.expect({"a": BOUND, "b": BOUND})
         denial.lift()
         world.expect({"*": {BOUND: 3}})

@@ -183,3 +183,12 @@ def test_a_deleted_crd_is_waited_for(world):
     world.berth.wait_ready()
     world.create(queue("a", limit={"pods": 1}), node("n1"), pod("second", namespace="a"))
     world.expect({"p": BOUND, "second": AT_LIMIT})
+
+
+def test_an_answer_that_ends_kopf_ends_the_process_with_one_line(world, proxy):
+    world.start(kubeconfig=proxy.kubeconfig)
+    process, world.berth = world.berth.process, None
+    proxy.fail_once = {"/nodes": 400}
+    proxy.cut_watches()
+    assert process.popen.wait(40) == 1
+    assert "the watches ended" in process.log.read_text().splitlines()[-1]

@@ -1,4 +1,4 @@
-"""A real admission policy that denies the bindings of pods whose names begin with `denied`."""
+"""A real admission policy that denies the bindings, or the evictions, of pods whose names begin with `denied`."""
 
 import pytest
 
@@ -6,29 +6,41 @@ from scheduler.kube.api import ApiError, path_of
 from scheduler.sandbox.client import collection_of
 from tests.support.live_world import eventually
 
-_RULE = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
 _VALIDATION = {"expression": "!request.name.startsWith('denied')", "message": "not today"}
-_OBJECTS = [
-    {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "deny"}, "spec": spec}
-    for kind, spec in {
-        "ValidatingAdmissionPolicy": {"matchConstraints": {"resourceRules": [_RULE]}, "validations": [_VALIDATION]},
-        "ValidatingAdmissionPolicyBinding": {"policyName": "deny", "validationActions": ["Deny"]},
-    }.items()
-]
+_PROBES = {
+    "binding": {"metadata": {"name": "denied"}, "target": {"name": "n1"}},
+    "eviction": {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "denied"}},
+}
 
 
 class Denial:
-    def __init__(self, client):
-        self._client = client
-        client.create_all(_OBJECTS)
+    def __init__(self, client, subresource="binding"):
+        self._client, self._subresource = client, subresource
+        rule = {
+            "apiGroups": [""],
+            "apiVersions": ["v1"],
+            "operations": ["CREATE"],
+            "resources": [f"pods/{subresource}"],
+        }
+        self._objects = [
+            {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "deny"}, "spec": spec}
+            for kind, spec in {
+                "ValidatingAdmissionPolicy": {
+                    "matchConstraints": {"resourceRules": [rule]},
+                    "validations": [_VALIDATION],
+                },
+                "ValidatingAdmissionPolicyBinding": {"policyName": "deny", "validationActions": ["Deny"]},
+            }.items()
+        ]
+        client.create_all(self._objects)
         eventually(self._check_active)
 
     def lift(self):
-        for manifest in _OBJECTS:
+        for manifest in self._objects:
             self._client.send("DELETE", collection_of(manifest))
 
     def _check_active(self):
-        binding = {"metadata": {"name": "denied"}, "target": {"name": "n1"}}
+        path = f"{path_of('pods', 'denied', namespace='default')}/{self._subresource}"
         with pytest.raises(ApiError) as raised:
-            self._client.send("POST", path_of("pods", "denied", namespace="default") + "/binding", binding)
+            self._client.send("POST", path, _PROBES[self._subresource])
         assert "not today" in str(raised.value)

@@ -79,7 +79,8 @@ class LiveWorld:
     def reset(self):
         """Empty the cluster. Berth stays up from test to test, so whatever it fails to forget will show."""
         for namespace in self._namespaces:
-            self.client.send("DELETE", path_of("jobs", namespace=namespace, api="batch/v1"), _AT_ONCE)
+            for plural, api in _CONTROLLERS:
+                self.client.send("DELETE", path_of(plural, namespace=namespace, api=api), _AT_ONCE)
 
         def remove_pods():
             for namespace in {pod["metadata"]["namespace"] for pod in self.list("Pod")}:
@@ -115,9 +116,11 @@ class LiveWorld:
             if name := manifest.get("spec", {}).get("priorityClassName"):
                 priority_class = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
                 with suppress(ApiError):
-                    self.client.create(
-                        priority_class | {"metadata": {"name": name}, "value": manifest["spec"]["priority"]}
-                    )
+                    terms = {
+                        "value": manifest["spec"]["priority"],
+                        "preemptionPolicy": manifest["spec"].get("preemptionPolicy"),
+                    }
+                    self.client.create(priority_class | {"metadata": {"name": name}} | terms)
             self._use_stream("bound" if manifest.get("spec", {}).get("nodeName") else manifest["kind"])
             create_when_admitted(self.client, manifest)
 
@@ -201,6 +204,7 @@ class LiveWorld:
         eventually(check, 60)
 
 
+_CONTROLLERS = [("jobs", "batch/v1"), *((each, "apps/v1") for each in ("deployments", "replicasets", "statefulsets"))]
 _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 

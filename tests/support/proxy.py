@@ -46,6 +46,7 @@ class Proxy:
         self.lose_reply = never  # the server acts, but the connection drops
         self.spoil = never  # a watch opens, and then ends with an ERROR event of status 500
         self.spoiled = 0
+        self.refuse = never  # a 403, without reaching the server
         self.fail_once = {}  # by the end of a path: the status that its next request gets, without reaching the server
         self.revoked = None  # a token that is swapped for one that the server does not know
         self.writes = 0
@@ -92,6 +93,8 @@ class Proxy:
 
     async def _forward(self, request):
         self.writes += request.method != "GET"
+        if self.refuse(request):
+            return web.json_response({"message": "injected"}, status=403)
         for tail in [tail for tail in self.fail_once if request.path.endswith(tail)]:
             return web.json_response(
                 {"message": "injected"}, status=self.fail_once.pop(tail), headers={"Retry-After": "1"}
