@@ -169,7 +169,7 @@ def _borrow(run: Run, transaction: Transaction, application: Application, action
 
 def _start(run: Run, transaction: Transaction, application: Application) -> None:
     state, promise = run.state, application.promise
-    pods = transaction.commit()
+    pods = transaction.commit(is_elastic=not (application.gang or application.mends))
     choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
     run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
     if application.mends:

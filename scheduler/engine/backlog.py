@@ -13,6 +13,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from scheduler.engine.holds import Hold
+from scheduler.engine.needs import Needs
 from scheduler.engine.neighbours import Neighbours
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Age, Phase, Pod
@@ -203,6 +204,9 @@ class Backlog:
         self.ready: dict[str, list[Line]] = {}  # by account, in order
         # By the reason of their last try, whether or not they have been woken since.
         self.blocked: dict[Reason, dict[Line, None]] = {reason: {} for reason in Reason}
+        self.room_needs: Needs[str, Line] = Needs()  # by resource
+        self.quota_needs: Needs[tuple[str, str], Line] = Needs()  # by queue and resource
+        self.with_rules: dict[Line, None] = {}  # those that lack room, and that other pods could help in other ways
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}
@@ -242,8 +246,8 @@ class Backlog:
             del self.lines[line.key]
             self.untold.pop(line, None)
             if line.wait:
-                indexes = (self.outdated, self.postponed, self.turns, self.contenders, self.hopeful)
-                for index in (self.blocked[line.wait.reason], *indexes):
+                self._unfile(line, line.wait)
+                for index in (self.outdated, self.postponed, self.turns, self.contenders, self.hopeful):
                     index.pop(line, None)
         elif was_ready:
             self.wake(line)
@@ -258,15 +262,31 @@ class Backlog:
         self._step_aside(line)
         self.outdated.pop(line, None)
         if line.wait:
-            del self.blocked[line.wait.reason][line]
+            self._unfile(line, line.wait)
         if not wait.has_cause_of(line.wait):
             line.cutoff = line.overflow = line.hindrance = None
             self.retell(line, line.applications)
         line.wait = wait
         self.blocked[wait.reason][line] = None
+        if wait.queue:
+            self.quota_needs.file(line, (wait.queue, wait.resource), dict(line.asked)[wait.resource])
+        elif wait.reason is not Reason.SCHEDULER_ERROR and not wait.is_lasting:
+            self.room_needs.file(
+                line, wait.resource, min(dict(each.requests).get(wait.resource, 0) for each in line.shapes)
+            )
+            if any(each.matched_by or not each.is_independent for each in line.shapes):
+                self.with_rules[line] = None
+
+    def _unfile(self, line: Line, wait: Wait) -> None:
+        del self.blocked[wait.reason][line]
+        self.with_rules.pop(line, None)
+        self.room_needs.discard(line)
+        self.quota_needs.discard(line)
 
     def short_of_room_or_quota(self) -> list[Line]:
-        return [*self.blocked[Reason.UNSCHEDULABLE], *self.blocked[Reason.QUEUE_LIMIT]]
+        """Those that could start if other pods ended."""
+        lines = (*self.blocked[Reason.UNSCHEDULABLE], *self.blocked[Reason.QUEUE_LIMIT])
+        return [line for line in lines if line.wait and not line.wait.is_lasting]
 
     def retell(self, line: Line, applications: Sequence[Application]) -> None:
         if applications:

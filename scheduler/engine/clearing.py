@@ -95,7 +95,10 @@ class Clearing:
     def _seat_like(self, seating: Transaction, shape: Shape, members: list[Waiter], last_step: int) -> list[Waiter]:
         run, offers = self._run, self._offers
         members = fill(run, seating, {shape: members}).get(shape, [])
-        unpriced = self._candidates.rank_nodes(shape, len(members)) if members else []
+        if not members:
+            return members
+        ranking = self._candidates.rank_nodes(shape, len(members))
+        unpriced = next(ranking, None)
         heap: list[_Offer] = []
         comparisons = _OFFERS_COMPARED
 
@@ -107,10 +110,8 @@ class Clearing:
             return bool(choice)
 
         while members:
-            while (
-                unpriced and run.steps < last_step and (not heap or (comparisons and unpriced[-1][0] < heap[0].price))
-            ):
-                comparisons = max(0, comparisons - price(unpriced.pop()[1]))
+            while unpriced and run.steps < last_step and (not heap or (comparisons and unpriced[0] < heap[0].price)):
+                comparisons, unpriced = max(0, comparisons - price(unpriced[1])), next(ranking, None)
             if not heap:
                 break
             best = heapq.heappop(heap)

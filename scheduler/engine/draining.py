@@ -15,9 +15,10 @@ from scheduler.engine.quota import find_excesses
 from scheduler.engine.reservation import Reservation
 from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
+from scheduler.model.moments import moment
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Totals, add, shortfall
-from scheduler.model.waits import Reason, Wait, listing, moment
+from scheduler.model.waits import Reason, Wait, listing
 
 
 class Stayers(Candidates):

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from scheduler.engine.backlog import Application, Waiter
 from scheduler.engine.counting import count
 from scheduler.model.gangs import GangKey, Membership
-from scheduler.model.pods import WAITING, Phase, Pod
+from scheduler.model.pods import WAITING, Age, Phase, Pod
 
 M = TypeVar("M", Waiter, Pod)
 
@@ -106,7 +106,7 @@ def choose_members(candidates: Iterable[M], need: Need) -> tuple[list[M], list[M
     roles = dict(need.roles)
     of_any_role = need.members - sum(roles.values())
     chosen, elastic = [], []
-    for member in sorted(candidates, key=lambda member: member.age):
+    for member in sorted(candidates, key=_seniority):
         if roles.get(member.role):
             roles[member.role] -= 1
             chosen.append(member)
@@ -116,3 +116,7 @@ def choose_members(candidates: Iterable[M], need: Need) -> tuple[list[M], list[M
         else:
             elastic.append(member)
     return chosen, elastic
+
+
+def _seniority(member: Waiter | Pod) -> tuple[bool, Age]:
+    return isinstance(member, Pod) and member.membership is not None and member.membership.is_elastic, member.age

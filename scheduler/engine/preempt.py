@@ -58,6 +58,7 @@ def preempt(run: Run) -> None:
             while run.steps < last_step and (line := _next_contender(run.state)):
                 preemptor.serve(line)
             steps = run.steps - screening * bool(hopeful)
+            run.state.begin_evicting(preemptor.taken)
     if run.steps > steps:
         backlog.next_screening = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
     if backlog.contenders:
@@ -107,6 +108,7 @@ class _Preemptor:
     def __init__(self, run: Run, future: Transaction) -> None:
         self._run, self._state, self._future = run, run.state, future
         self._victims: dict[tuple[Standing, bool], Victims] = {}
+        self.taken: list[Pod] = []
         self.leaving = leaving_pods(run)
         for pod in self.leaving:
             future.evict(pod)
@@ -118,6 +120,7 @@ class _Preemptor:
         state = self._state
         for line in lines:
             if not line.ready and not line.is_preempting:
+                self._run.steps += 2
                 with self._view([line.head]) as standing:
                     if line.hindrance or self._clearing(line.head.groups, standing).is_possible():
                         state.backlog.contenders[line] = None
@@ -133,7 +136,7 @@ class _Preemptor:
         except Exception as error:  # as in allocate, one application's fault stops nothing else
             run.plan.errors.append((application.members[0].pod, error))
             is_served = False
-        run.steps += 1
+        run.steps += 8  # what any search costs
         if not is_served:
             del state.backlog.contenders[line]
             line.next_preemption = run.now + (run.steps - steps) * PAUSE_PER_STEP
@@ -221,11 +224,14 @@ class _Preemptor:
         pods.sort(key=lambda pod: pod.uid not in state.shielded)  # if one is refused again, nothing else has gone
         victims = [words.victim(state, together[0], standing, pod) for pod in pods]
         run.plan.preemptions.append(Eviction(victims, promises))
-        state.begin_evicting(pods)
-        self._victims.clear()
+        state.evicting.update(pod.uid for pod in pods)  # they stay tenants until the action ends
+        run.steps += len(pods) // 2
+        self.taken += pods
         self.leaving += pods
         for pod in pods:
             self._future.evict(pod)
+        for candidates in self._victims.values():
+            candidates.forget(pods)
         for key in [unit.gang for unit in cleared.units if unit.gang and not unit.is_elastic]:
             state.released.setdefault(key, run.now)  # or its waiting members would take it for short, and bind alone
             state.changes.gangs[key] = None

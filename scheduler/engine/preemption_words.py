@@ -9,9 +9,10 @@ from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
 from scheduler.engine.state import State
 from scheduler.engine.victims import Standing, min_runtime_of
+from scheduler.model.moments import moment
 from scheduler.model.pods import Pod
 from scheduler.model.resources import describe
-from scheduler.model.waits import Reason, Wait, listing, moment
+from scheduler.model.waits import Reason, Wait, listing
 
 
 def preempting(application: Application, seats: Seats) -> Wait:

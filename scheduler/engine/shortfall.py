@@ -25,6 +25,7 @@ class _Finding(NamedTuple):
     remedy: str
     fact: str = ""
     resource: str = ""
+    is_lasting: bool = False
 
 
 def subject(application: Application) -> str:
@@ -49,6 +50,7 @@ def diagnose(run: Run, application: Application, left: Groups) -> Wait:
             each.remedy,
             ". ".join(filter(None, [*before, each.fact, _census(nodes, ruled_out)])),
             resource=each.resource,
+            is_lasting=each.is_lasting,
         )
         for each in findings
     )
@@ -64,12 +66,12 @@ def gave_up(application: Application, greedy: Wait) -> Wait:
 def _find(run: Run, shape: Shape, wanted: int, unplaced: int, ruled_out: Counter[str]) -> list[_Finding]:
     state, nodes = run.state, run.state.nodes
     if not len(nodes):
-        return [_Finding("the cluster has no nodes", "add a node")]
+        return [_Finding("the cluster has no nodes", "add a node", is_lasting=True)]
     slots = np.min([nodes.allocatable(name) // float(amount) for name, amount in shape.requests], axis=0)
     large_enough = slots > 0
     ruled_out["too small"] = _count(~large_enough)
     if not large_enough.any():
-        return [_too_large(nodes, shape)]
+        return [_too_large(nodes, shape)._replace(is_lasting=True)]
 
     left = np.ones(len(nodes), np.bool_)
     for rule in (*NODE_RULES, *pod_rules_of(shape)):
@@ -79,12 +81,20 @@ def _find(run: Run, shape: Shape, wanted: int, unplaced: int, ruled_out: Counter
         left &= allowed
         if not (left & large_enough).any():
             _, cause, remedy = rule.explain(state, shape)
-            return [_Finding(f"{cause}, of those large enough" if left.any() else cause, remedy)]
+            return [
+                _Finding(
+                    f"{cause}, of those large enough" if left.any() else cause, remedy, is_lasting=rule in NODE_RULES
+                )
+            ]
 
     findings = _lack_of_room(nodes, shape, unplaced, left & large_enough, ruled_out)
     if (most := int(slots[matching_nodes(run, shape)].sum())) < wanted:
         fact = f"They could hold {most} of {wanted} such members"
-        return [_Finding("the matching nodes are too few, even when empty", "add nodes, or ask for less", fact)]
+        return [
+            _Finding(
+                "the matching nodes are too few, even when empty", "add nodes, or ask for less", fact, is_lasting=True
+            )
+        ]
     return findings
 
 

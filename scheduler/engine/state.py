@@ -218,9 +218,9 @@ class State:
             else:
                 self.neighbours.hold(holding, node, times)
 
-    def assume(self, waiter: Waiter, node: str, run: str, choices: tuple[Choice, ...]) -> Pod:
+    def assume(self, waiter: Waiter, node: str, run: str, is_elastic: bool, choices: tuple[Choice, ...]) -> Pod:
         """Record a placement whose room, volumes and quota a transaction has already taken."""
-        membership = waiter.pod.membership and replace(waiter.pod.membership, run=run)
+        membership = waiter.pod.membership and replace(waiter.pod.membership, run=run, is_elastic=is_elastic)
         pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue_of(waiter.account), membership=membership)
         self._count_member(pod, 1)
         self.remove_pod(pod.uid)

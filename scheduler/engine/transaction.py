@@ -74,7 +74,7 @@ class Transaction:
             change, times, _ = self._journal.pop()
             change(-times)
 
-    def commit(self) -> list[Pod]:
+    def commit(self, *, is_elastic: bool) -> list[Pod]:
         """Keep the changes, and return the placed pods as they will be once bound."""
         state, placed = self._state, self.placed
         self._journal.clear()
@@ -85,7 +85,9 @@ class Transaction:
         state.changes.signals.update(
             (Happening.MATCH_CAME, query) for each in placed for query in each.shape.matched_by
         )
-        return [state.assume(member, each.node, run, each.choices) for each in placed for member in each.members]
+        return [
+            state.assume(member, each.node, run, is_elastic, each.choices) for each in placed for member in each.members
+        ]
 
     def _begin_tallies(self, queries: Iterable[PodQuery]) -> None:
         """A tally that began later would miss this transaction's changes."""

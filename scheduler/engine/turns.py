@@ -9,7 +9,8 @@ from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
-from scheduler.model.waits import Reason, Wait, moment
+from scheduler.model.moments import moment
+from scheduler.model.waits import Reason, Wait
 
 
 def find_turns(run: Run) -> None:

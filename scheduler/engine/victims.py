@@ -58,7 +58,8 @@ def may_preempt(state: State, application: Application) -> bool:
         len(priorities) > (account in priorities) and guarantor(tree, tree.path(account), application.line.asked)
     ):
         return False
-    return application.preempts and not state.reservations.bars(tree, application)
+    wait = application.line.wait
+    return not (wait and wait.is_lasting) and application.preempts and not state.reservations.bars(tree, application)
 
 
 class _Return(NamedTuple):
@@ -120,12 +121,11 @@ class Victims(Candidates):
         self._kind_codes, kinds = state.tenants.classes("kind", _kind_of)
         self._kinds = list(kinds)
         self._levels = np.array([self._level(*kind) for kind in kinds], np.intp)[self._kind_codes]
-        guards = {account: found for account, _ in kinds if (found := self._guards(account))}
-        left = {guard.name: state.queues.running(guard.name) for found in guards.values() for guard in found}
-        budgets = state.budgets if is_restrained and state.budgets.allowed else None
-        self.allowance = _Bounds(budgets, state.spent_budgets(), guards, left, dict.fromkeys(left, frozenset()))
+        self._budgets = state.budgets if is_restrained and state.budgets.allowed else None
+        self.allowance = bounds = self._bounds()
 
-        eligible = (self._levels >= 0) & ~self._within_guarantees(left)
+        eligible = (self._levels >= 0) & ~self._within_guarantees(bounds.left)
+        eligible[self._slots_of(state.evicting)] = False
         if own := state.gangs.get(standing.gang) if standing.gang else None:
             eligible[self._slots_of(own.running)] = False
         for uid, until in state.shielded.items():
@@ -135,8 +135,8 @@ class Victims(Candidates):
         self.is_hindered = False
         if is_restrained:
             young = self._too_young(run, eligible)
-            self.is_hindered = bool(budgets or young.any())
-            eligible &= ~young & ~self._out_of_budget(self.allowance)
+            self.is_hindered = bool(self._budgets or young.any())
+            eligible &= ~young & ~self._out_of_budget(bounds)
         run.steps += len(kinds) // 10
         super().__init__(run, eligible)
 
@@ -155,6 +155,20 @@ class Victims(Candidates):
             else:
                 self._units[pod.uid] = self._unit([pod], _WEIGHTS)
         return self._units[pod.uid]
+
+    def forget(self, pods: list[Pod]) -> None:
+        super().forget(pods)
+        self.allowance = self._bounds()
+        for key in {pod.membership.gang for pod in pods if pod.membership}:
+            for uid in self._state.gangs[key].running:
+                self._units.pop(uid, None)
+
+    def _bounds(self) -> _Bounds:
+        state = self._state
+        guards = {account: found for account, _ in self._kinds if (found := self._guards(account))}
+        left = {guard.name: state.queues.running(guard.name) for found in guards.values() for guard in found}
+        spent = state.spent_budgets() if self._budgets else Counter()
+        return _Bounds(self._budgets, spent, guards, left, dict.fromkeys(left, frozenset()))
 
     def _split_gang(self, key: GangKey) -> None:
         state, gang = self._state, self._state.gangs[key]

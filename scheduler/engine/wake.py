@@ -3,7 +3,7 @@
 from functools import cache
 from itertools import islice
 
-from scheduler.engine.backlog import Line, Shape
+from scheduler.engine.backlog import Shape
 from scheduler.engine.eligibility import matching_nodes, pod_rules_of
 from scheduler.engine.limits import limits_in_the_way
 from scheduler.engine.promises import review_promises
@@ -20,15 +20,13 @@ def wake_helped(run: Run) -> None:
     backlog = state.backlog
     review_promises(run)
     if changes.freed_quota:
-        for line in backlog.blocked[Reason.QUEUE_LIMIT]:
-            if not line.ready and not _is_still_at_limit(run, line):
-                backlog.wake(line)
+        _wake_for_quota(run)
     if (changes.roomier_nodes or changes.signals) and backlog.blocked[Reason.UNSCHEDULABLE]:
-        lines = [line for line in backlog.blocked[Reason.UNSCHEDULABLE] if not line.ready]
-        _wake_for_room(run, [line for line in lines if line.is_preempting])
-        # Held room is open to its owner and to borrowers, and it changes the reason of the rest.
+        if any(promise.is_firm for promise in state.promises):
+            _wake_for_room(run, preemptors=True)
+        # To the rest, held room may be open, and if not it changes their reason.
         with state.holds.lifted(state.holds.on(changes.roomier_nodes)):
-            _wake_for_room(run, [line for line in lines if not line.is_preempting])
+            _wake_for_room(run, preemptors=False)
     for line in backlog.turns if changes.holds else ():
         backlog.wake(line)
     if changes.roomier_nodes or changes.tenants or changes.nodes or changes.holds:
@@ -61,19 +59,25 @@ def wake_outdated(run: Run) -> None:
         run.wake_at(line.next_search)
 
 
-def _is_still_at_limit(run: Run, line: Line) -> bool:
-    """At the very limit that its pods were told of."""
-    assert line.wait
-    told = (line.wait.queue, line.wait.resource)
-    return any((each.queue.name, each.resource) == told for each in limits_in_the_way(run, line.head))
+def _wake_for_quota(run: Run) -> None:
+    """A line stays parked while it is at the very limit that its pods were told of."""
+    tree, backlog = run.state.queues, run.state.backlog
+
+    def left(key: tuple[str, str]) -> int:
+        queue, resource = key
+        return tree.queues[queue].limit[resource] - tree.running(queue).get(resource, 0)
+
+    for line in backlog.quota_needs.met_by(left):
+        if line.wait and not line.ready:
+            limits = [(each.queue.name, each.resource) for each in limits_in_the_way(run, line.head)]
+            if (line.wait.queue, line.wait.resource) not in limits:
+                backlog.wake(line)
 
 
-def _wake_for_room(run: Run, lines: list[Line]) -> None:
-    state, changes = run.state, run.state.changes
-    if not lines:
-        return
+def _wake_for_room(run: Run, *, preemptors: bool) -> None:
+    state, changes, backlog = run.state, run.state.changes, run.state.backlog
     if state.nominations.pods:
-        state.nominations.view_as(max(line.head.priority for line in lines))
+        state.nominations.view_as(max(line.head.priority for line in backlog.blocked[Reason.UNSCHEDULABLE]))
     rows = state.nodes.rows_of(changes.roomier_nodes)
     free = {resource: state.nodes.free(resource)[rows] for resource in state.nodes.offered}
     most = {resource: int(column.max(initial=0)) for resource, column in free.items()}
@@ -91,7 +95,13 @@ def _wake_for_room(run: Run, lines: list[Line]) -> None:
             fitting &= free[resource] >= amount
         return bool(fitting.any())
 
+    lines = backlog.blocked[Reason.UNSCHEDULABLE]
+    if not changes.nodes:
+        lines = dict.fromkeys(backlog.room_needs.met_by(lambda resource: most.get(resource, 0)))
+        lines |= backlog.with_rules if changes.signals else {}
     for line in lines:
+        if line.ready or line.is_preempting != preemptors:
+            continue
         if any(map(is_helped, line.shapes)):
             state.backlog.wake(line)
         elif (

@@ -30,8 +30,9 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     else:
         return None, fault
     owner = (controller.uid, f"{controller.kind}/{controller.name}") if controller else ("", "")
-    run = metadata.annotations.get(names.GANG_RUN, "") if pod.spec.node_name else ""
-    return Membership(key, minimum, role, role_minimum, *owner, run), fault
+    written = metadata.annotations if pod.spec.node_name else {}
+    run, is_elastic = written.get(names.GANG_RUN, ""), written.get(names.ELASTIC) == "true"
+    return Membership(key, minimum, role, role_minimum, *owner, run, is_elastic), fault
 
 
 def _count(metadata: Metadata, annotation: str) -> tuple[int, Wait | None]:

@@ -20,7 +20,10 @@ def pod_path(pod: Pod) -> str:
 
 
 def binding_annotations(pod: Pod) -> dict[str, str]:
-    return {names.ADMITTED_QUEUE: pod.queue} | ({names.GANG_RUN: pod.membership.run} if pod.membership else {})
+    annotations = {names.ADMITTED_QUEUE: pod.queue}
+    if membership := pod.membership:
+        annotations |= {names.GANG_RUN: membership.run, names.ELASTIC: str(membership.is_elastic).lower()}
+    return annotations
 
 
 async def bind(api: Api, pod: Pod, seconds: int = 60, *, is_rehearsal: bool = False) -> None:

@@ -18,3 +18,4 @@ class Membership(Struct, frozen=True, cache_hash=True):
     controller: str = ""  # its UID
     controller_name: str = ""  # with its kind
     run: str = ""  # once bound: tells the members that ran together from other runs under the same name
+    is_elastic: bool = False  # once bound: it came on top of the minimum. Creation times are too coarse to tell

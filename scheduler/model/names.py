@@ -10,6 +10,7 @@ TOPOLOGY_REQUIRED = "berth.dev/topology-required"
 # Written with the Binding, so that a pod's charge and its run survive both a restart and a change of its labels.
 ADMITTED_QUEUE = "berth.dev/admitted-queue"
 GANG_RUN = "berth.dev/gang-run"
+ELASTIC = "berth.dev/elastic"
 
 # On the Lease, since the built-in queue needs no object that could carry a status.
 DEFAULT_USAGE = "berth.dev/default-queue-usage"

@@ -1,6 +1,5 @@
 """Why a pod waits, in the words that its user reads."""
 
-from datetime import UTC, datetime
 from enum import StrEnum
 
 from msgspec import Struct
@@ -28,6 +27,7 @@ class Wait(Struct, frozen=True):
     # What is short, if that is the cause, so that it can be noticed when it no longer is.
     resource: str = ""
     queue: str = ""
+    is_lasting: bool = False  # only a change to the nodes themselves could end it
     others: "tuple[Wait, ...]" = ()  # causes that are true as well
 
     @property
@@ -60,7 +60,3 @@ def listing(items: list[str], most: int = 5) -> str:
     """Join items for a message of bounded length."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
-
-
-def moment(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M:%S} UTC"

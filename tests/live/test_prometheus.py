@@ -79,11 +79,16 @@ def test_every_panel_has_data_and_every_alert_can_fire(world, prometheus, denial
     eventually(check_quiet)
     world.create(queue("team", guaranteed={GPU: 8}, limit={GPU: 16}), node("n1", 8))
     for name in ("a", "b"):  # a rate needs a series to be seen and then to move
-        world.create(gang(name, 2, 1, namespace="team"))
+        world.create(gang(name, 2, 1, namespace="team", priority=10))
         world.expect({f"{name}-*": BOUND})
         world.berth.process.wait_until(
             lambda: prometheus.values('scheduler_gang_scheduling_duration_seconds_count{queue="team"}')
         )
+    world.create(pod("low", 4, namespace="team"))
+    world.expect({"low": BOUND})
+    world.create(pod("high", 4, namespace="team", priority=10))
+    world.expect({"high": BOUND})
+    world.delete("Pod", "high")
     world.create(gang("large", 2, 4, namespace="team"), pod("denied"))
     world.expect({"large-*": NO_ROOM})
     world.delete("Pod", "a-0")
