@@ -1,0 +1,1 @@
+"""Other schedulers' ways of declaring a gang, one file each."""
