@@ -12,6 +12,11 @@ replicas: 2
 config: {}
 logLevel: info
 
+# PodGroup CRDs for operators that need one. Each is created only where the cluster has none, and is never removed.
+podGroupCRDs:
+  schedulerPlugins: false
+  volcano: false
+
 metrics:
   port: 8080
   scrapeAnnotations: true  # prometheus.io/* on the Service
