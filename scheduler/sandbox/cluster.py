@@ -48,8 +48,7 @@ class Sandbox:
             if self._controllers:
                 self._start_controllers()
             if self._crd:
-                self.client.create(YAML(typ="safe").load(files(__package__).joinpath("queue-crd.yaml").read_bytes()))
-                self.api_server.wait_until(lambda: self._answers(queue_path()))
+                self.install_crd("queue", queue_path())
             if self._kubelet:
                 self.client.spawn(Kubelet(self.client.api).run())
             self._stack = stack.pop_all()
@@ -57,6 +56,11 @@ class Sandbox:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def install_crd(self, name: str, collection: str) -> None:
+        """One of the chart's, which are linked into this package so that the wheel has them."""
+        self.client.create(YAML(typ="safe").load(files(__package__).joinpath(f"{name}-crd.yaml").read_bytes()))
+        self.api_server.wait_until(lambda: self._answers(collection))
 
     def write_kubeconfig(self, name: str, token: str, *, server: str = "", namespace: str = "default") -> Path:
         cluster = {"server": server or self.server, "certificate-authority": str(self.certificate)}

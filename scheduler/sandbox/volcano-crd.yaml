@@ -1,0 +1,1 @@
+../../charts/berth/podgroups/volcano.yaml
