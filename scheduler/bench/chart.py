@@ -17,15 +17,16 @@ def draw_chart(result: Result, earlier: Result | None, path: Path) -> None:
     figure = Figure(figsize=(11, 4), layout="constrained")
     figure.suptitle(f"{result.workload}; {result.machine}")
     filling, latencies = figure.subplots(1, 2, width_ratios=(3, 2))
+    names = [name for name in COMPARED_LATENCIES if name in result.measurements[0].latencies]
     for index, measurement in enumerate(result.measurements):
         _plot_series(filling, measurement, result.interval_seconds, "", color=_COLOURS[index])
-        _plot_latencies(latencies, measurement, index)
+        _plot_latencies(latencies, measurement, names, index)
     if earlier:
         _plot_series(filling, earlier.measurements[0], earlier.interval_seconds, ", earlier", color="grey")
     filling.set(xlabel="pods bound", ylabel="pods/s", xlim=(0, result.workload.pods), ylim=(0, None))
     filling.legend(loc="lower left", frameon=False)
-    latencies.set(xscale="log", xlabel="ms per pod, from p50 (dot) to p99", ylim=(len(COMPARED_LATENCIES) - 0.5, -0.5))
-    latencies.set_yticks(range(len(COMPARED_LATENCIES)), COMPARED_LATENCIES)
+    latencies.set(xscale="log", xlabel="ms per pod, from p50 (dot) to p99", ylim=(len(names) - 0.5, -0.5))
+    latencies.set_yticks(range(len(names)), names)
     for axes in (filling, latencies):
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
@@ -40,8 +41,8 @@ def _plot_series(axes: Axes, measurement: Measurement, interval: float, note: st
     axes.plot(bound, throughput.series, marker=".", color=color, label=label.replace("$", r"\$"))
 
 
-def _plot_latencies(axes: Axes, measurement: Measurement, index: int) -> None:
-    for row, name in enumerate(COMPARED_LATENCIES):
+def _plot_latencies(axes: Axes, measurement: Measurement, names: list[str], index: int) -> None:
+    for row, name in enumerate(names):
         if latency := measurement.latencies.get(name):
             span = [1000 * latency.percentiles[rank] for rank in ("p50", "p99")]
             axes.plot(span, [row + 0.25 * index - 0.125] * 2, marker="o", markevery=[0], color=_COLOURS[index])

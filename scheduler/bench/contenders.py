@@ -10,17 +10,25 @@ from scheduler.sandbox.cluster import Sandbox
 from scheduler.sandbox.schedulers import Scheduler, start_berth, start_kube_scheduler
 from scheduler.telemetry import catalogue
 
+_WRITES = ("POST", "PUT", "PATCH", "DELETE")
+_EXTENSION_POINTS = "scheduler_framework_extension_point_duration_seconds"
+
 
 class Contender(NamedTuple):
     name: str
     scheduler_name: str
     start: Callable[[Sandbox], Scheduler]
     version_label: tuple[str, str]  # a metric and its label
+    verb_label: tuple[str, str]  # likewise, for its requests to the API server
     histograms: dict[str, tuple[str, dict[str, str]]]  # a metric, and the labels that its series must have
 
     def version(self, samples: list[Sample]) -> str:
         metric, label = self.version_label
         return next(sample.labels[label] for sample in samples if sample.name == metric)
+
+    def writes(self, samples: list[Sample]) -> float:
+        metric, label = self.verb_label
+        return sum(each.value for each in samples if each.name == metric and each.labels[label] in _WRITES)
 
     def latencies(self, samples: list[Sample]) -> dict[str, Latency]:
         found = {
@@ -36,6 +44,7 @@ _BERTH_HISTOGRAMS = {
     "e2e": catalogue.E2E,
     "algorithm": catalogue.ALGORITHM,
     "binding": catalogue.BINDING,
+    "preemption": catalogue.PREEMPTION_EVALUATION,
     "pod": catalogue.POD_LATENCY,
     "gang": catalogue.GANG_LATENCY,
     "cycle": catalogue.CYCLE,
@@ -48,6 +57,7 @@ BERTH = Contender(
     "berth",
     start_berth,
     (catalogue.BUILD_INFO.name, "version"),
+    (catalogue.API_REQUESTS.name, "verb"),
     {name: (metric.name, {}) for name, metric in _BERTH_HISTOGRAMS.items()},
 )
 KUBE_SCHEDULER = Contender(
@@ -55,9 +65,14 @@ KUBE_SCHEDULER = Contender(
     "default-scheduler",
     start_kube_scheduler,
     ("kubernetes_build_info", "git_version"),
+    ("rest_client_requests_total", "method"),
     {
         "e2e": ("scheduler_scheduling_attempt_duration_seconds", {}),
         "algorithm": ("scheduler_scheduling_algorithm_duration_seconds", {}),
-        "binding": ("scheduler_framework_extension_point_duration_seconds", {"extension_point": "Bind"}),
+        "binding": (_EXTENSION_POINTS, {"extension_point": "Bind"}),
+        "preemption": (
+            _EXTENSION_POINTS,
+            {"extension_point": "PostFilter"},
+        ),  # it has no histogram for the search alone
     },
 )

@@ -6,7 +6,7 @@ from rich.table import Table
 
 from scheduler.bench.results import Measurement, Result
 
-COMPARED_LATENCIES = ("e2e", "algorithm", "binding")
+COMPARED_LATENCIES = ("e2e", "algorithm", "binding", "preemption")
 
 
 def result_table(result: Result, earlier: Result | None) -> Table:
@@ -44,7 +44,8 @@ def caveats(result: Result, earlier: Result | None) -> Iterator[str]:
 
 def _figures(measurement: Measurement) -> Iterator[tuple[str, float | None]]:
     throughput = measurement.throughput
-    yield "Pods/s, first bind to last", throughput.overall
+    preempts = measurement.victims is not None
+    yield f"Pods/s, first {'creation to last bind' if preempts else 'bind to last'}", throughput.overall
     yield "  intervals: average", throughput.average
     yield from ((f"  intervals: {rank}", value) for rank, value in throughput.percentiles.items())
     yield "  first intervals", throughput.first_intervals
@@ -54,9 +55,21 @@ def _figures(measurement: Measurement) -> Iterator[tuple[str, float | None]]:
             yield from ((f"{name} {rank}, ms", 1000 * value) for rank, value in latency.percentiles.items())
     yield "CPU per pod, ms", measurement.cpu_ms_per_pod
     yield "Peak memory, MiB", measurement.peak_memory_mib
-    yield "Launch to first bind, s", measurement.seconds_to_first_bind
+    yield f"{'Creation' if preempts else 'Launch'} to first bind, s", measurement.seconds_to_first_bind
     yield "First bind to last Event, s", measurement.seconds_to_last_event
     yield "Scheduled Events", measurement.scheduled_events
+    optional = {
+        "API writes per pod": measurement.writes_per_pod,
+        "Status writes per gang": measurement.status_writes_per_gang,
+        "Victims deleted": measurement.victims,
+    }
+    yield from ((label, value) for label, value in optional.items() if value is not None)
+    if full := measurement.full_cluster:
+        yield f"Gang of {full.gang_size}: choosing victims, s", full.gang_search_seconds
+        yield f"Gang of {full.gang_size}: victims", full.gang_victims
+        for cycles in full.cycles:
+            yield f"{cycles.waiting_gangs:,} gangs waiting: mean cycle, ms", 1000 * cycles.mean_seconds
+            yield f"{cycles.waiting_gangs:,} gangs waiting: % of a core", 100 * cycles.share
 
 
 def _ratio(value: float | None, base: float | None) -> float | None:

@@ -25,7 +25,7 @@ class Record(msgspec.Struct, rename="camel"):
 class Throughput(Record):
     """Pods per second. A final partial interval counts only in `overall`."""
 
-    overall: float  # from the first bind to the last
+    overall: float  # to the last bind from the first, or for preemptors from the first creation
     series: list[float]
     average: float | None
     percentiles: Percentiles
@@ -39,16 +39,35 @@ class Latency(Record):
     outside_buckets: float  # the part of the observations in the first bucket or past the last
 
 
+class Cycles(Record):
+    """Berth's cycles while small pods come and go."""
+
+    waiting_gangs: int
+    mean_seconds: float
+    share: float  # of the time that passed
+
+
+class FullCluster(Record):
+    gang_size: int
+    gang_search_seconds: float
+    gang_victims: int
+    cycles: tuple[Cycles, Cycles]  # without and with gangs that cannot preempt
+
+
 class Measurement(Record):
     scheduler: str
     version: str
     throughput: Throughput
     latencies: dict[str, Latency]
-    seconds_to_first_bind: float
+    seconds_to_first_bind: float  # from the launch, or for preemptors from the first creation
     seconds_to_last_event: float  # from the first bind
     scheduled_events: int
-    cpu_ms_per_pod: float  # the process's whole life, start-up and Events included
+    cpu_ms_per_pod: float  # Events included, and start-up too except for preemptors
     peak_memory_mib: float
+    writes_per_pod: float | None = None
+    status_writes_per_gang: float | None = None
+    victims: int | None = None
+    full_cluster: FullCluster | None = None
 
 
 class Result(Record):

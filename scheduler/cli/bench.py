@@ -12,11 +12,18 @@ from scheduler.model.errors import BerthError
 
 def bench(
     workload: Annotated[
-        Literal["plain", "zone-spread", "host-anti-affinity"],
+        Literal["plain", "zone-spread", "host-anti-affinity", "gangs", "preemption"],
         typer.Option(help="With rules, pods come in groups of 50."),
     ] = "plain",
     nodes: Annotated[int, typer.Option(min=1, help="Simulated nodes, of 110 pods each.")] = 5000,
-    pods: Annotated[int, typer.Option(min=100, help="The backlog, created before the scheduler starts.")] = 10_000,
+    pods: Annotated[
+        int | None, typer.Option(min=100, help="The pods that are timed. Default: 10,000, or 1,000 for preemption.")
+    ] = None,
+    gang_size: Annotated[int | None, typer.Option(min=2, help="Pods in each gang. Default: 20.")] = None,
+    dialect: Annotated[
+        Literal["berth", "scheduler-plugins", "volcano", "yunikorn"] | None,
+        typer.Option(help="How gangs are declared. Default: berth."),
+    ] = None,
     shapes: Annotated[int, typer.Option(min=1, max=1_000_000, help="Distinct pod sizes.")] = 300,
     seed: int = 1,
     interval: Annotated[float, typer.Option(min=0.01, help="Seconds per throughput sample.")] = 1,
@@ -37,13 +44,19 @@ def bench(
 
     with sandbox_extra():
         from scheduler.bench.chart import draw_chart
+        from scheduler.bench.gangs import Dialect
         from scheduler.bench.measure import measure_both
         from scheduler.bench.report import caveats, result_table
         from scheduler.bench.results import read_result
         from scheduler.bench.workloads import Kind, Workload
 
     # Everything that can be wrong is found before minutes are spent.
-    work = Workload(nodes, pods, shapes, seed, Kind(workload))
+    if workload == "gangs":
+        gang_size = gang_size or 20
+    elif gang_size or dialect:
+        raise BerthError("--gang-size and --dialect go only with --workload gangs")
+    pods = pods or (1000 if workload == "preemption" else 10_000)
+    work = Workload(nodes, pods, shapes, seed, Kind(workload), gang_size, Dialect(dialect or "berth"))
     work.check_fit()
     earlier = read_result(compare) if compare else None
     output = output or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
