@@ -7,6 +7,7 @@ COPY requirements/runtime.txt /src/
 RUN /opt/berth/bin/pip install --no-cache-dir --require-hashes --requirement /src/runtime.txt
 COPY pyproject.toml README.md /src/
 COPY charts/berth/crds /src/charts/berth/crds
+COPY charts/berth/podgroups /src/charts/berth/podgroups
 COPY scheduler /src/scheduler
 RUN /opt/berth/bin/pip install --no-cache-dir --no-deps /src
 

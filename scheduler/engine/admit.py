@@ -12,7 +12,9 @@ from scheduler.engine.gangs import Gang, Need, choose_members
 from scheduler.engine.lost_members import keep_room_of_lost_members
 from scheduler.engine.queues import account_of
 from scheduler.engine.release import end_backoffs
+from scheduler.engine.remainders import end_remainders, role_held_for
 from scheduler.engine.run import Run
+from scheduler.engine.stand_ins import split_declared, stand_ins_for
 from scheduler.engine.state import State
 from scheduler.model.gangs import GangKey
 from scheduler.model.names import DEFAULT_QUEUE
@@ -29,6 +31,7 @@ def admit(run: Run) -> bool:
     state, changes = run.state, run.state.changes
     _mark_affected(run)
     keep_room_of_lost_members(run)
+    end_remainders(run)
     end_backoffs(run)
     for uid in list(islice(changes.pods, run.budget * _ADMITTED_PER_TRY)):
         del changes.pods[uid]
@@ -48,6 +51,12 @@ def admit(run: Run) -> bool:
 def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
     del run.state.changes.gangs[gang.key]
+    gang.read_group(run.state.pod_groups.by_gang.get(gang.key, {}))
+    if gang.group:
+        run.plan.groups.add(gang.key)
+    if gang.group and gang.group.fault:
+        _hold_back(run, gang, gang.group.fault)
+        return
     if gang.key in run.state.released:
         is_backing_off = run.state.released[gang.key] > run.now
         _hold_back(run, gang, (gang_waits.backing_off if is_backing_off else gang_waits.being_evicted)(gang))
@@ -70,7 +79,9 @@ def regroup(run: Run, gang: Gang) -> None:
         gang.core, gang.next_regroup = None, run.now
         menders = set(choose_members(candidates, lacking)[0])
         for waiter in candidates:
-            _file_alone(run.state, waiter, gang.key if waiter in menders else None)
+            _file_alone(
+                run.state, waiter, gang.key if waiter in menders else None, role_held_for(run.state, gang.key, waiter)
+            )
         _time_shortness(run, gang)
     else:
         gang.short_since = None
@@ -93,6 +104,7 @@ def _time_shortness(run: Run, gang: Gang) -> None:
 
 def _hold_back(run: Run, gang: Gang, wait: Wait) -> None:
     gang.complete, gang.touched, gang.short_since = False, {}, None
+    run.state.short_gangs.pop(gang.key, None)
     for waiter in gang.waiting.values():
         run.state.backlog.withdraw(waiter.application)
     run.tell([waiter for waiter in gang.waiting.values() if waiter.can_be_tried], wait)
@@ -104,7 +116,7 @@ def _can_wait(run: Run, gang: Gang, lacking: Need) -> bool:
     if run.now >= gang.next_regroup:
         return False
     if gang.core and gang.core.members[0].application is gang.core:
-        return len(gang.core.members) == lacking.members
+        return len(gang.core.members) >= lacking.members
     return len(gang.waiting) < lacking.members
 
 
@@ -119,6 +131,10 @@ def _mark_affected(run: Run) -> None:
             state.backlog.withdraw(waiter.application)
         changes.pods.update(dict.fromkeys(state.waiting))
         changes.queues = False
+    if changes.nodes:  # where stand-ins may go can depend on which nodes there are
+        changes.gangs.update(
+            (key, None) for key, gang in state.gangs.items() if any(each.gathers for each in gang.stand_ins)
+        )
     neighbours = state.neighbours
     while neighbours.new_queries:
         query = neighbours.new_queries.pop()
@@ -141,11 +157,12 @@ def _mark_affected(run: Run) -> None:
 def _screen(run: Run, waiter: Waiter) -> None:
     state, pod = run.state, waiter.pod
     state.backlog.withdraw(waiter.application)
-    queue = state.queues.resolve(pod.queue, pod.namespace)
+    asked, waiter.priority, waiter.preempts, fault = state.pod_groups.terms_of(pod)
+    queue = state.queues.resolve(asked, pod.namespace)
     if isinstance(queue, Wait):
-        waiter.account, waiter.obstacle = "", pod.fault or queue
+        waiter.account, waiter.obstacle = "", fault or queue
     else:
-        waiter.account, waiter.obstacle = account_of(queue, pod.namespace), pod.fault or waiter.refusal
+        waiter.account, waiter.obstacle = account_of(queue, pod.namespace), fault or waiter.refusal
     if pod.membership:
         state.gangs[pod.membership.gang].touched[pod.uid] = waiter
         state.changes.gangs[pod.membership.gang] = None
@@ -154,7 +171,7 @@ def _screen(run: Run, waiter: Waiter) -> None:
     if waiter.obstacle:
         run.tell([waiter], waiter.obstacle)
     elif not pod.membership:
-        _file_alone(state, waiter, None)
+        _file_alone(state, waiter, None, None)
 
 
 def _adopt(state: State, pod: Pod) -> None:
@@ -163,11 +180,11 @@ def _adopt(state: State, pod: Pod) -> None:
     state.put_pod(replace(pod, queue=DEFAULT_QUEUE if isinstance(queue, Wait) else queue))
 
 
-def _file_alone(state: State, waiter: Waiter, mends: GangKey | None) -> None:
+def _file_alone(state: State, waiter: Waiter, mends: GangKey | None, draws: tuple[GangKey, str] | None) -> None:
     filed = waiter.application
-    if filed is None or filed.gang or filed.mends != mends:
+    if filed is None or filed.gang or (filed.mends, filed.draws) != (mends, draws):
         state.backlog.withdraw(filed)
-        state.backlog.add(Application(_by_shape(state, [waiter]), mends=mends))
+        state.backlog.add(Application(_by_shape(state, [waiter]), mends=mends, draws=draws))
 
 
 def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need) -> None:
@@ -185,7 +202,13 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
         run.tell(candidates, wait)
     else:
         followers = [waiter for waiter in elastic if waiter.can_be_tried]
-        gang.core = Application(_by_shape(run.state, chosen), gang=gang.key, followers=followers)
+        stand_ins: Groups = {}
+        if gang.group and gang.group.total:
+            chosen, followers = split_declared(gang.group, chosen, followers)
+            stand_ins = stand_ins_for(run, gang, [each.pod for each in chosen], chosen[0].account)
+        groups = _by_shape(run.state, chosen)
+        groups |= {shape: groups.get(shape, []) + waiters for shape, waiters in stand_ins.items()}
+        gang.core = Application(groups, gang=gang.key, followers=followers)
         backlog.add(gang.core)
 
 

@@ -14,6 +14,7 @@ from scheduler.engine.plan import Failure, Start
 from scheduler.engine.preempt import contend
 from scheduler.engine.promises import drop_promise, own_holds
 from scheduler.engine.quota import guarantor
+from scheduler.engine.remainders import draw, hold_remainder, likeliest_hold, remainder_for
 from scheduler.engine.reserve import due_at
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
@@ -43,7 +44,7 @@ def allocate(run: Run) -> bool:
                         return True
                     _start(run, transaction, application)
             # Work with a promise is tried often and first, and must leave the rest their turn.
-            run.budget -= 1 if wait and line.promise else len(application.members)
+            run.budget -= 1 if wait and line.promise else len(application.everyone)
             if wait:
                 run.plan.failures.append(Failure(application.profile, len(application.members), run.lap()))
                 _park(run, line, wait)
@@ -94,7 +95,7 @@ def _still_short(run: Run, line: Line) -> Wait | None:
     state, wait, backlog = run.state, line.wait, run.state.backlog
     if wait is None or wait.queue or not wait.resource or line in backlog.outdated or line in backlog.untold:
         return None
-    if line.promise or line.head.mends or _loan_for(run, line.head):
+    if line.promise or line.head.is_owed_room or _loan_for(run, line.head):
         return None
     state.nominations.view_as(line.head.priority)
     most = int(state.nodes.free(wait.resource).max(initial=0))
@@ -112,9 +113,16 @@ def _park(run: Run, line: Line, wait: Wait) -> None:
 def _try_safely(run: Run, transaction: Transaction, application: Application) -> Wait | None:
     """A fault in placing one application is undone by its transaction, and must not stop the others."""
     try:
-        if not (application.promise or application.mends):
+        if not (application.promise or application.is_owed_room):
             return _try(run, transaction, application)
-        with run.state.holds.lifted([*own_holds(application), *vacancies_for(run.state, application)]):
+        state = run.state
+        own = [*own_holds(application), *vacancies_for(state, application)]
+        if likeliest := likeliest_hold(state, application):
+            with state.holds.lifted(own + likeliest):
+                if not _try(run, transaction, application):
+                    return None
+            transaction.rollback()
+        with state.holds.lifted(own + remainder_for(state, application)):
             return _try(run, transaction, application)
     except Exception as error:
         run.plan.errors.append((application.members[0].pod, error))
@@ -169,6 +177,8 @@ def _borrow(run: Run, transaction: Transaction, application: Application, action
 
 def _start(run: Run, transaction: Transaction, application: Application) -> None:
     state, promise = run.state, application.promise
+    has_stand_ins = len(application.everyone) > len(application.members)
+    stand_ins = transaction.vacate_stand_ins() if has_stand_ins else {}
     pods = transaction.commit(is_elastic=not (application.gang or application.mends))
     choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
     run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
@@ -180,11 +190,14 @@ def _start(run: Run, transaction: Transaction, application: Application) -> None
             member.has_preempted = promise.is_firm
         if not promise.is_firm:
             run.plan.reservations.append((application.profile, "started"))
-    elif state.holds.by_node and state.holds.on(pod.node for pod in pods):
+    elif state.reservations.current and state.holds.on(pod.node for pod in pods):
         state.changes.holds = True
         run.plan.backfilled[application.profile] += len(pods) * (_loan_for(run, application) == "backfill")
     if application.gang:  # its elastic members compete from now on
         gang = state.gangs[application.gang]
         gang.unconfirmed_run = gang.run
         gang.preparing = [member for member in application.members if member.choices]
+        hold_remainder(run, gang, stand_ins, run.now)
         regroup(run, gang)
+    elif application.draws and draw(state, application, pods[0]):
+        regroup(run, state.gangs[application.draws[0]])

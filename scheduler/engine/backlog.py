@@ -35,6 +35,7 @@ class Shape(Struct, frozen=True, cache_hash=True):
     node_rules: NodeRules
     pod_rules: PodRules
     matched_by: frozenset[PodQuery]  # stands for its labels and namespace, as far as any rule can see them
+    gathers: bool = False  # pieces of room for pods of unknown size, which are best kept together
 
     @classmethod
     def of(cls, pod: Pod, neighbours: Neighbours) -> "Shape":
@@ -52,6 +53,8 @@ class Waiter:
 
     pod: Pod
     account: str = ""
+    priority: int = 0  # these two are its PodGroup's, if that has a class
+    preempts: bool = True
     obstacle: Wait | None = None  # what keeps this very pod from being tried
     application: "Application | None" = None
     wait: Wait | None = None  # the reason that it was last given
@@ -65,6 +68,11 @@ class Waiter:
     @property
     def can_be_tried(self) -> bool:
         return self.pod.phase is Phase.PENDING and not self.obstacle
+
+    @property
+    def is_stand_in(self) -> bool:
+        """It takes room for a member that does not exist yet."""
+        return not self.pod.name
 
     @property
     def nomination(self) -> str:
@@ -88,7 +96,7 @@ Seats = dict[Waiter, str]  # a node for each member, in the order of placement
 class Promise:
     """Room that is kept for one application while the pods in its way end."""
 
-    members: list[Waiter]
+    members: list[Waiter]  # stand-ins last
     is_firm: bool  # a preemptor's. The other kind is the reservation's, and can be borrowed from
     wait: Wait
     holds: dict[Waiter, Hold] = field(default_factory=dict)
@@ -108,7 +116,20 @@ class Promise:
 
 
 class Application:
-    __slots__ = ("account", "followers", "gang", "groups", "line", "members", "mends", "priority", "promise", "rank")
+    __slots__ = (
+        "account",
+        "draws",
+        "everyone",
+        "followers",
+        "gang",
+        "groups",
+        "line",
+        "members",
+        "mends",
+        "priority",
+        "promise",
+        "rank",
+    )
     line: "Line"
     promise: Promise | None
     rank: Rank
@@ -120,21 +141,29 @@ class Application:
         gang: GangKey | None = None,
         followers: Sequence[Waiter] = (),
         mends: GangKey | None = None,
+        draws: tuple[GangKey, str] | None = None,
     ) -> None:
         self.groups = groups
-        self.members = [member for group in groups.values() for member in group]
+        self.everyone = [member for group in groups.values() for member in group]
+        self.members = [member for member in self.everyone if not member.is_stand_in] if gang else self.everyone
         self.gang = gang  # set where the members are a gang's minimum
         self.followers = followers  # elastic members, which wait for the minimum and share its reason
         self.mends = mends  # set where the one member is lacked by a short gang
+        self.draws = draws  # set where room is held for it: by this gang, for this role
         self.account = self.members[0].account
-        self.priority = max([member.pod.priority for member in self.members])
+        self.priority = max([member.priority for member in self.members])
 
     def find_place_in_order(self) -> None:
         """A promise holds only for exactly the members that it was made to."""
         promise = self.members[0].promise
-        self.promise = promise if promise and set(promise.members) == set(self.members) else None
-        tier = PREEMPTOR if self.promise and self.promise.is_firm else MENDER if self.mends else ORDINARY
+        self.promise = promise if promise and set(promise.members) == set(self.everyone) else None
+        tier = PREEMPTOR if self.promise and self.promise.is_firm else MENDER if self.is_owed_room else ORDINARY
         self.rank = (tier, -self.priority, min([member.pod.age for member in self.members]))
+
+    @property
+    def is_owed_room(self) -> bool:
+        """Whether it belongs to a gang that has started, and that needs it."""
+        return bool(self.mends or self.draws)
 
     @property
     def identity(self) -> str:
@@ -144,7 +173,7 @@ class Application:
 
     @property
     def preempts(self) -> bool:
-        return all(member.pod.preempts and not member.has_wasted_evictions for member in self.members)
+        return all(member.preempts and not member.has_wasted_evictions for member in self.members)
 
     @property
     def deadline(self) -> float:
@@ -221,7 +250,14 @@ class Backlog:
         application.find_place_in_order()
         account, groups, promise = application.account, application.groups, application.promise
         asks = frozenset([(shape, len(group)) for shape, group in groups.items()])
-        terms = (application.mends, application.gang is None, application.preempts, application.deadline, promise)
+        terms = (
+            application.mends,
+            application.draws,
+            application.gang is None,
+            application.preempts,
+            application.deadline,
+            promise,
+        )
         if (line := self.lines.get(key := (account, asks, terms))) is None:
             line = self.lines[key] = Line(key, account, tuple(groups), total_of(groups), promise)
         application.line = line

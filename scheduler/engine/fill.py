@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduler.engine.backlog import Groups, Shape, Waiter
 from scheduler.engine.eligibility import feasible_nodes, pod_rules_of
+from scheduler.engine.nodes import Counts, Rows
 from scheduler.engine.plugins import packing, resources
 from scheduler.engine.plugins.unbound_claims import choose_volumes
 from scheduler.engine.preferences import rank
@@ -64,6 +65,9 @@ def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]
     (rows,) = feasible_nodes(run, shape).nonzero()
     if not len(rows):
         return
+    if shape.gathers:
+        yield from _fewest_rows(resources.slots(nodes, shape.requests, rows), rows, wanted)
+        return
     rows, dislike, cost = rank(run, shape, rows, wanted)  # no more nodes than pods can be chosen
     if wanted == 1:
         yield int(rows[0]), 1
@@ -78,3 +82,13 @@ def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]
         wanted -= count
         if row_slots > count:
             heapq.heappush(choices, (row_dislike, row_cost + row_step, row, row_step, row_slots - count))
+
+
+def _fewest_rows(slots: Counts, rows: Rows, wanted: int) -> Iterator[tuple[int, int]]:
+    """The roomiest nodes, and for the last part the tightest that holds it."""
+    while wanted and slots.any():
+        best = int(
+            np.where(slots >= wanted, slots, slots.max() + 1).argmin() if slots.max() >= wanted else slots.argmax()
+        )
+        yield int(rows[best]), (count := min(wanted, int(slots[best])))
+        wanted, slots[best] = wanted - count, 0

@@ -10,6 +10,15 @@ from scheduler.model import names
 from scheduler.model.pods import Phase
 from scheduler.model.waits import Reason, Wait, listing
 
+# What keeps each kind of controller from ever creating the minimum.
+_HINTS = {
+    "Job": "make sure that the Job's parallelism, and the completions that it has left, reach the minimum",
+    "StatefulSet": "make sure that the StatefulSet has enough replicas and podManagementPolicy: Parallel, "
+    "since OrderedReady creates one pod at a time",
+    "ReplicaSet": "make sure that the Deployment or ReplicaSet has enough replicas",
+    "MPIJob": "make sure that the MPIJob's launcher does not wait for its workers (launcherCreationPolicy)",
+}
+
 
 def disagreement(gang: Gang, candidates: list[Waiter]) -> Wait | None:
     name = gang.key.name
@@ -36,7 +45,10 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
         cause, remedy = "has members with scheduling gates", "remove their gates"
     else:
         cause = f"needs {minimum.members} members to start, and some do not exist yet"
-        remedy = f"create them, or lower {names.ROLE_MIN_MEMBERS if roles else names.MIN_MEMBERS}"
+        setting = "its PodGroup's minimum" if gang.group else names.ROLE_MIN_MEMBERS if roles else names.MIN_MEMBERS
+        kinds = {each.pod.membership.controller_name.partition("/")[0] for each in members if each.pod.membership}
+        hints = [hint for kind, hint in _HINTS.items() if kind in kinds]
+        remedy = f"{'; or '.join(hints) or 'create them'}, or lower {setting}"
     return Wait(Reason.WAITING_FOR_GANG, f"Gang {name} {cause}", remedy, detail)
 
 

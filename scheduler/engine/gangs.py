@@ -2,13 +2,15 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from scheduler.engine.backlog import Application, Waiter
+from scheduler.engine.backlog import Application, Groups, Waiter
 from scheduler.engine.counting import count
+from scheduler.engine.pod_groups import settle
 from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.groups import Group
 from scheduler.model.pods import WAITING, Age, Phase, Pod
 
 M = TypeVar("M", Waiter, Pod)
@@ -29,6 +31,8 @@ class Gang:
     running: Counter[str] = field(default_factory=Counter)  # UIDs
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
+    group: Group | None = None  # where its members speak another scheduler's dialect
+    stand_ins: Groups = field(default_factory=dict)  # for the members that its group declares, and that are yet to come
     core: Application | None = None  # its minimum, as last filed
     preparing: list[Waiter] = field(default_factory=list)  # members of its minimum that had claims to bind
     unconfirmed: int = 0  # running members that are only assumed
@@ -43,6 +47,11 @@ class Gang:
         count(self.census, (phase, membership), times)
         if phase is Phase.SUCCEEDED and (self.finishing_run is None or self.finishing_run != self.run):
             self.finishing_run = membership.run
+
+    def read_group(self, objects: Mapping[str, Group]) -> None:
+        """Takes the PodGroups of its name, by API group."""
+        members = [each for _, each in self._current()] if any(each.is_in_group for _, each in self.census) else []
+        self.group = settle(self.key.name, members, objects) if any(each.is_in_group for each in members) else None
 
     @property
     def is_running(self) -> bool:
@@ -64,6 +73,8 @@ class Gang:
         return max((each.run for _, each in self._current()), default="")
 
     def minimum(self) -> Need:
+        if self.group:
+            return self._group_minimum(self.group)
         roles: dict[str, int] = {}
         members = 0
         for _, membership in self._current():
@@ -72,13 +83,30 @@ class Gang:
                 roles[membership.role] = membership.role_minimum
         return Need(max(members, sum(roles.values())), roles)
 
-    def lacking(self, counted: tuple[Phase, ...] = (Phase.RUNNING, Phase.SUCCEEDED)) -> Need:
-        """What the gang needs for its minimum, besides its members in these phases."""
+    def lacking(self) -> Need:
+        """What must still start for the gang to have its minimum."""
+        return self._beyond(self.minimum(), (Phase.RUNNING, Phase.SUCCEEDED))
+
+    def essential(self) -> Need:
+        """What it needs of its running members. Those of a task group count, although it may start without them."""
+        members, roles = self.minimum()
+        roles = Counter(roles) | Counter({each.role: each.count for each in (self.group or Group()).expected})
+        return self._beyond(Need(members, roles), (Phase.SUCCEEDED,))
+
+    def _group_minimum(self, group: Group) -> Need:
+        """A run keeps the minimum that it started with if the group's is raised, as KubeRay does to scale, or lost."""
+        current = self._current()
+        at_start = max((each.run_minimum for _, each in current), default=0)
+        if group.fault:
+            return Need(at_start or sum(self.census[each] for each in current if each[0] not in WAITING), {})
+        members, roles = min(group.minimum, at_start or group.minimum), dict(group.role_minimums)
+        return Need(members, roles if sum(roles.values()) <= members else {})
+
+    def _beyond(self, minimum: Need, counted: tuple[Phase, ...]) -> Need:
         started: Counter[str] = Counter()
         for phase, membership in self._current():
             if phase in counted:
                 started[membership.role] += self.census[phase, membership]
-        minimum = self.minimum()
         roles = Counter(minimum.roles) - started
         return Need(max(minimum.members - started.total(), roles.total()), roles)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scheduler.engine.nodes import NodeTable
 from scheduler.model.pods import Pod
@@ -14,6 +14,14 @@ class Hold:
     pod: Pod  # as it would stand on its node. With no queue, it holds no quota
     is_firm: bool = False  # a preemptor's
     is_charged: bool = False
+
+
+@dataclass(slots=True)
+class Remainder:
+    """What is held for the members that a running gang's group declares, and that have yet to come."""
+
+    until: float
+    holds: dict[str, dict[str, Hold]] = field(default_factory=dict)  # by role, or "" for any, and then by node
 
 
 class Holds:

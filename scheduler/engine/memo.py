@@ -6,6 +6,7 @@ from scheduler.engine.gangs import Gang
 from scheduler.engine.lost_members import keep_room
 from scheduler.engine.preemption_words import preempting
 from scheduler.engine.promises import drop_promise, make_promise
+from scheduler.engine.remainders import restore_remainders
 from scheduler.engine.reservation import Lapse
 from scheduler.engine.reserve import choose
 from scheduler.engine.run import Run
@@ -44,6 +45,7 @@ def resume(run: Run) -> bool:
         drop_promise(state, promise)
     for note in memo.gangs:
         _recall(state, note, run.now)
+    restore_remainders(run)
     state.reservations.lapses |= {key: Lapse(times, run.now + left) for key, (times, left) in memo.lapses.items()}
     for application in dict.fromkeys(each.application for each in state.waiting.values() if each.pod.nominated):
         seats = {member: member.pod.nominated for member in application.members} if application else {}

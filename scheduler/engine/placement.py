@@ -34,6 +34,8 @@ def arrange(run: Run, transaction: Transaction, groups: Groups) -> bool:
 def take_seats(run: Run, transaction: Transaction, groups: Groups, seats: Seats) -> bool:
     """Place every member on the node given, or none."""
     shape_of = {member: shape for shape, members in groups.items() for member in members}
+    if len(seats) < len(shape_of):  # only real members' nodes are on record after a restart
+        return False
     checkpoint = transaction.checkpoint()
     for member, node in seats.items():
         row = run.state.nodes.row_of.get(node)
@@ -41,7 +43,7 @@ def take_seats(run: Run, transaction: Transaction, groups: Groups, seats: Seats)
             transaction.rollback(checkpoint)
             return False
         put(run, transaction, shape_of[member], [member], row)
-    return bool(seats)
+    return True
 
 
 def is_uniform(groups: Groups) -> bool:

@@ -18,6 +18,7 @@ from scheduler.engine.plan import Eviction, VictimSearch
 from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
 from scheduler.engine.queues import account_of_bound
 from scheduler.engine.quota import find_excesses
+from scheduler.engine.remainders import remainder_for
 from scheduler.engine.run import PAUSE_PER_STEP, Run
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
@@ -189,6 +190,7 @@ class _Preemptor:
         state, first = self._state, together[0]
         holds = [hold for each in together for hold in own_holds(each)]
         holds += state.vacancies.get(first.mends, ()) if first.mends else ()
+        holds += remainder_for(state, first)
         if state.reservations.current and state.reservations.yields_to(state.queues, first):
             holds += state.reservations.current.promise.holds.values()
         state.nominations.view_as(first.priority)
@@ -217,7 +219,7 @@ class _Preemptor:
         self._unclaimed = [pod for pod in self._unclaimed if pod.node not in nodes]
         promises = []
         for each in together:
-            members = set(each.members)
+            members = set(each.everyone)
             seats = {member: node for member, node in cleared.seats.items() if member in members}
             promises.append(make_promise(run, each, seats, words.preempting(each, seats), awaited, is_firm=True))
             run.wake_at(promises[-1].next_check)

@@ -35,12 +35,14 @@ def make_promise(
     state.backlog.withdraw(application)
     if application.promise:
         _void(state, application.promise)
-    promise = Promise(list(application.members), is_firm, wait, next_check=run.now + CHECK_EVERY)
+    promise = Promise(
+        sorted(application.everyone, key=lambda each: each.is_stand_in), is_firm, wait, next_check=run.now + CHECK_EVERY
+    )
     promise.awaited = {pod.uid for pod in awaited}
     queue = queue_of(application.account) if is_firm else ""  # a reservation's quota is held by `bars`
     for member, node in seats.items():
         promise.holds[member] = state.hold(replace(member.pod, node=node, queue=queue), is_firm=is_firm)
-    for member in application.members:
+    for member in promise.members:
         member.promise = promise
     state.promises[promise] = None
     state.backlog.add(application)

@@ -40,7 +40,7 @@ class Reservations:
         """Whether an application goes before the reserved one, and so may take what is held."""
         if (reserved := self.application) is None or reserved is other:
             return False
-        if other.mends or (other.account == reserved.account and other.priority > reserved.priority):
+        if other.is_owed_room or (other.account == reserved.account and other.priority > reserved.priority):
             return True
         return _has_own_claim(tree, other, reserved) and not _has_own_claim(tree, reserved, other)
 

@@ -27,7 +27,7 @@ _LONGEST_BACKOFF = 8  # in units of reserveFor. It doubles with each lapse, and 
 def due_at(state: State, line: Line) -> float:
     """When its head may be reserved for. A short gang has a timeout of its own."""
     head = line.head
-    if head.mends or line.promise or (line.wait and line.wait.is_lasting):
+    if head.is_owed_room or line.promise or (line.wait and line.wait.is_lasting):
         return math.inf
     lapse = state.reservations.lapses.get(head.identity) if state.reservations.lapses else None
     complete_since = max([member.pod.arrived for member in head.members])

@@ -38,9 +38,12 @@ def diagnose(run: Run, application: Application, left: Groups) -> Wait:
     ruled_out: Counter[str] = Counter()
     findings = _find(run, shape, len(application.groups[shape]), len(members), ruled_out)
     size, before = len(application.members), []
-    if application.gang:
+    if len(application.everyone) > size:
+        asks = [describe(*request) for request in application.line.asked if request[0] != PODS]
+        before.append(f"With the members that its group declares but are yet to come, it needs {listing(asks)} at once")
+    elif application.gang:
         before.append(f"{size - sum(map(len, left.values()))} of {size} members fit")
-    if len(application.groups) > 1:
+    if len(application.groups) > 1 and not shape.gathers:
         asks = [describe(*request) for request in shape.requests if request[0] != PODS]
         before.append(f"The first left over asks for {listing(asks) or 'nothing'}")
     first, *others = (

@@ -20,10 +20,11 @@ from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
 from scheduler.engine.counting import count
 from scheduler.engine.gangs import Gang
-from scheduler.engine.holds import Hold, Holds
+from scheduler.engine.holds import Hold, Holds, Remainder
 from scheduler.engine.neighbours import Neighbours
 from scheduler.engine.nodes import NodeTable
 from scheduler.engine.nominations import Nominations
+from scheduler.engine.pod_groups import PodGroups
 from scheduler.engine.queues import QueueTree, account_of_bound, queue_of
 from scheduler.engine.reservation import Reservations
 from scheduler.engine.storage import Storage
@@ -31,6 +32,7 @@ from scheduler.engine.tenants import Tenants
 from scheduler.model.budgets import Budget
 from scheduler.model.config import Config
 from scheduler.model.gangs import GangKey
+from scheduler.model.groups import PodGroup, PriorityClass
 from scheduler.model.memo import Memo
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Namespace, Phase, Pod
@@ -50,7 +52,7 @@ from scheduler.model.storage import (
 from scheduler.model.waits import Wait
 
 LONGEST_BACKOFF = 60.0
-Fact = Namespace | Budget | StorageObject  # what rules consult, besides nodes and pods
+Fact = Namespace | Budget | PodGroup | PriorityClass | StorageObject  # what rules consult, besides nodes and pods
 
 
 class Released(NamedTuple):
@@ -68,6 +70,7 @@ class State:
         self.storage = Storage()
         self.nominations = Nominations(lambda pod, times: self.occupy(pod, pod.node, (), times))
         self.gangs: dict[GangKey, Gang] = {}
+        self.pod_groups = PodGroups()
         self.waiting: dict[str, Waiter] = {}
         self.bound: dict[str, Pod] = {}  # assumed pods too
         self.assumed: dict[str, Waiter] = {}
@@ -77,6 +80,7 @@ class State:
         self.deferred_gangs: dict[GangKey, float] = {}
         self.holds = Holds(self.nodes, self._charge_hold)
         self.vacancies: dict[GangKey, dict[Hold, float]] = {}  # lost members' holds, with when each ends
+        self.remainders: dict[GangKey, Remainder] = {}
         self.promises: dict[Promise, None] = {}
         self.reservations = Reservations()
         self.short_gangs: dict[GangKey, float] = {}  # with when each is next considered for release
@@ -111,24 +115,10 @@ class State:
             self.changes.queues = True
 
     def put_fact(self, fact: Fact) -> None:
-        if isinstance(fact, Namespace):
-            self._relabel_namespace(fact.key, fact.labels)
-        elif isinstance(fact, Budget):
-            self.budgets.put(fact)
-            self.changes.tenants = True
-        else:
-            self.storage.put(fact)
-            self._note_storage(fact)
+        self._update_fact(fact, exists=True)
 
     def remove_fact(self, fact: Fact) -> None:
-        if isinstance(fact, Namespace):
-            self._relabel_namespace(fact.key, None)
-        elif isinstance(fact, Budget):
-            self.budgets.remove(fact)
-            self.changes.tenants = True
-        else:
-            self.storage.remove(fact)
-            self._note_storage(fact)
+        self._update_fact(fact, exists=False)
 
     def put_pod(self, pod: Pod) -> None:
         if pod.phase is Phase.NOMINATED:
@@ -218,10 +208,11 @@ class State:
             else:
                 self.neighbours.hold(holding, node, times)
 
-    def assume(self, waiter: Waiter, node: str, run: str, is_elastic: bool, choices: tuple[Choice, ...]) -> Pod:
-        """Record a placement whose room, volumes and quota a transaction has already taken."""
-        membership = waiter.pod.membership and replace(waiter.pod.membership, run=run, is_elastic=is_elastic)
-        pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue_of(waiter.account), membership=membership)
+    def assume(self, waiter: Waiter, node: str, start: dict[str, object], choices: tuple[Choice, ...]) -> Pod:
+        """Record a placement whose room, volumes and quota a transaction has taken. `start` amends its membership."""
+        membership = waiter.pod.membership and replace(waiter.pod.membership, **start)
+        queue, priority = queue_of(waiter.account), waiter.priority
+        pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue, priority=priority, membership=membership)
         self._count_member(pod, 1)
         self.remove_pod(pod.uid)
         self.bound[pod.uid] = pod
@@ -320,9 +311,9 @@ class State:
         self.occupy(pod, pod.node, (), times)
         if pod.queue:
             self.queues.hold(account_of_bound(pod), pod.requests, times)
-        if times > 0:
+        if pod.name and times > 0:  # one with no name stands only for amounts
             self.neighbours.expected.add(pod)
-        else:
+        elif pod.name:
             self.neighbours.expected.remove(pod.uid)
 
     def _add_tenant(self, pod: Pod) -> None:
@@ -355,6 +346,21 @@ class State:
             del self.gangs[key]
             self.changes.gangs.pop(key, None)
         return gang
+
+    def _update_fact(self, fact: Fact, *, exists: bool) -> None:
+        match fact:
+            case Namespace():
+                self._relabel_namespace(fact.key, fact.labels if exists else None)
+            case Budget():
+                (self.budgets.put if exists else self.budgets.remove)(fact)
+                self.changes.tenants = True
+            case PodGroup() | PriorityClass():
+                for gang in filter(None, map(self.gangs.get, self.pod_groups.update(fact, exists=exists))):
+                    self.changes.gangs[gang.key] = None
+                    self.changes.pods.update(dict.fromkeys(gang.waiting))
+            case _:
+                (self.storage.put if exists else self.storage.remove)(fact)
+                self._note_storage(fact)
 
     def _relabel_namespace(self, name: str, labels: dict[str, str] | None) -> None:
         if labels != self.neighbours.namespaces.get(name):

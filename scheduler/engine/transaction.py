@@ -66,6 +66,14 @@ class Transaction:
     def take_quota(self, account: str, amounts: Amounts) -> None:
         self._apply(partial(self._state.queues.charge, account, amounts), 1)
 
+    def vacate_stand_ins(self) -> Seats:
+        """Give back their room and quota, which the caller is to hold instead."""
+        seats = {member: node for member, node in self.seats.items() if member.is_stand_in}
+        for member, node in seats.items():
+            self._apply(partial(self._state.occupy, member.pod, node, ()), -1)
+            self._apply(partial(self._state.queues.charge, member.account, member.pod.requests), -1)
+        return seats
+
     def checkpoint(self) -> int:
         return len(self._journal)
 
@@ -78,16 +86,16 @@ class Transaction:
         """Keep the changes, and return the placed pods as they will be once bound."""
         state, placed = self._state, self.placed
         self._journal.clear()
-        first = placed[0].members[0].pod
-        run = ""
-        if first.membership:
-            run = state.gangs[first.membership.gang].run or run_id(m.pod.uid for each in placed for m in each.members)
+        seated = [(member, each) for each in placed for member in each.members if not member.is_stand_in]
+        start: dict[str, object] = {}
+        if membership := seated[0][0].pod.membership:
+            gang = state.gangs[membership.gang]
+            start = {"run": gang.run or run_id(member.pod.uid for member, _ in seated), "is_elastic": is_elastic}
+            start["run_minimum"] = gang.minimum().members if gang.group else 0
         state.changes.signals.update(
             (Happening.MATCH_CAME, query) for each in placed for query in each.shape.matched_by
         )
-        return [
-            state.assume(member, each.node, run, is_elastic, each.choices) for each in placed for member in each.members
-        ]
+        return [state.assume(member, each.node, start, each.choices) for member, each in seated]
 
     def _begin_tallies(self, queries: Iterable[PodQuery]) -> None:
         """A tally that began later would miss this transaction's changes."""

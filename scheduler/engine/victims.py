@@ -22,7 +22,7 @@ from scheduler.engine.quota import dominant_share, guarantor, within_guarantee
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.model.gangs import GangKey
-from scheduler.model.pods import Phase, Pod
+from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts, Totals, add
 
 # A pod costs one, times these for its level, so that no number of cheaper pods outweighs it in practice. Levels 0 to 2
@@ -173,7 +173,7 @@ class Victims(Candidates):
     def _split_gang(self, key: GangKey) -> None:
         state, gang = self._state, self._state.gangs[key]
         members = [state.bound[uid] for uid in gang.running if uid not in state.evicting]
-        core, rest = choose_members(members, gang.lacking(counted=(Phase.SUCCEEDED,)))
+        core, rest = choose_members(members, gang.essential())
         elastic = {pod.uid: self._unit([pod], _ELASTIC_WEIGHTS, key) for pod in rest}
         needs = [unit for unit in elastic.values() if unit]
         whole = self._unit(core, _WEIGHTS, key, needs) if core and len(needs) == len(rest) else None
@@ -251,4 +251,4 @@ def _kind_of(pod: Pod) -> tuple[str, int]:
 
 def _minimum_of(pod: Pod) -> int:
     """For the estimate only. A member that declares none is taken to be needed."""
-    return (pod.membership.minimum or 2**31) if pod.membership else 0
+    return (pod.membership.minimum or pod.membership.run_minimum or 2**31) if pod.membership else 0

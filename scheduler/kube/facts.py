@@ -1,4 +1,4 @@
-"""Namespaces, disruption budgets and storage objects to the model."""
+"""Namespaces, disruption budgets, priority classes and storage objects to the model."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from scheduler.kube.pod_rules import decode_selector
 from scheduler.kube.sharing import shared
 from scheduler.model import names
 from scheduler.model.budgets import Budget
+from scheduler.model.groups import PriorityClass
 from scheduler.model.pods import Namespace
 from scheduler.model.resources import parse_totals
 from scheduler.model.selectors import NodeTerm, Requirement
@@ -236,6 +237,15 @@ def _budget(source: _Budget) -> Budget:
     return Budget(metadata.namespace, metadata.name, decode_selector(source.spec.selector), allowed)
 
 
+class _PriorityClass(_Object, frozen=True):
+    value: int = 0
+    preemption_policy: str = ""
+
+
+def _priority_class(source: _PriorityClass) -> PriorityClass:
+    return PriorityClass(source.metadata.name, source.value, source.preemption_policy != "Never")
+
+
 class FactStream(NamedTuple):
     plural: str
     group: str
@@ -253,6 +263,7 @@ class FactStream(NamedTuple):
 FACT_STREAMS = (
     FactStream("namespaces", "", _Object, lambda each: Namespace(each.metadata.name, each.metadata.labels)),
     FactStream("poddisruptionbudgets", "policy", _Budget, _budget),
+    FactStream("priorityclasses", "scheduling.k8s.io", _PriorityClass, _priority_class),
     FactStream("persistentvolumeclaims", "", _Claim, _claim),
     FactStream("persistentvolumes", "", _Volume, _volume),
     FactStream("storageclasses", _STORAGE, _Class, _storage_class),

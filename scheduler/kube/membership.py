@@ -1,6 +1,6 @@
 """Berth's own way of declaring a gang, in a pod's labels and annotations."""
 
-from scheduler.kube.objects import Metadata, PodObject
+from scheduler.kube.objects import Metadata, Owner, PodObject
 from scheduler.model import names
 from scheduler.model.gangs import GangKey, Membership
 from scheduler.model.waits import Reason, Wait
@@ -23,7 +23,7 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     if name := metadata.labels.get(names.GANG):
         key = GangKey(metadata.namespace, name)
     elif controller and (minimum or role_minimum or fault):
-        key = GangKey(metadata.namespace, controller.name, controller.uid)
+        key = _key_of_controller(metadata, controller)
     elif max(minimum, role_minimum) > 1:
         cause = "The pod declares a minimum of members, but has no gang label and no controller"
         return None, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.GANG}")
@@ -32,7 +32,16 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     owner = (controller.uid, f"{controller.kind}/{controller.name}") if controller else ("", "")
     written = metadata.annotations if pod.spec.node_name else {}
     run, is_elastic = written.get(names.GANG_RUN, ""), written.get(names.ELASTIC) == "true"
-    return Membership(key, minimum, role, role_minimum, *owner, run, is_elastic), fault
+    run_minimum = _count(metadata, names.RUN_MINIMUM)[0] if written else 0
+    return Membership(key, minimum, role, role_minimum, *owner, run, is_elastic, run_minimum), fault
+
+
+def _key_of_controller(metadata: Metadata, controller: Owner) -> GangKey:
+    """A Deployment is one gang across its ReplicaSets, or a rolling update could never bring the new one's minimum."""
+    suffix = f"-{metadata.labels.get('pod-template-hash')}"
+    if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
+        return GangKey(metadata.namespace, controller.name.removesuffix(suffix), "Deployment")
+    return GangKey(metadata.namespace, controller.name, controller.uid)
 
 
 def _count(metadata: Metadata, annotation: str) -> tuple[int, Wait | None]:

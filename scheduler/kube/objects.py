@@ -163,6 +163,10 @@ class Gate(Part, frozen=True):
     name: str
 
 
+class SchedulingGroup(Part, frozen=True):
+    pod_group_name: str = ""
+
+
 class PodSpec(Part, frozen=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -180,7 +184,7 @@ class PodSpec(Part, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
     resource_claims: tuple[Part, ...] = ()
-    scheduling_group: Part | None = None
+    scheduling_group: SchedulingGroup | None = None
     workload_ref: Part | None = None
 
 

@@ -1,15 +1,16 @@
 """Pods to the model. Both pod streams come through here."""
 
 import math
+import re
 from collections.abc import Container
 from datetime import datetime
 from sys import intern
 
-from scheduler.kube.membership import decode_membership
+from scheduler.kube.dialects.registry import decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
-from scheduler.kube.sharing import shared, shared_labels
+from scheduler.kube.sharing import shared_labels
 from scheduler.kube.size_limits import find_full_annotations, find_oversize
 from scheduler.kube.unsupported import find_unsupported
 from scheduler.model import names
@@ -33,7 +34,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         return None
 
     profile = intern(spec.scheduler_name)
-    membership, fault = decode_membership(source)
+    membership, queue, fault = decode_declaration(source)
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0
     deadline = spec.active_deadline_seconds or math.inf
     if spec.node_name:
@@ -43,11 +44,11 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         return Pod(
             *common,
             decode_holdings(source),
-            priority=spec.priority,
+            priority=_run_priority(source) if membership and membership.refers_to else spec.priority,
             ends_by=ends_by,
             profile=profile,
             queue=intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0]),
-            membership=shared(membership),
+            membership=membership,
             created=created,
             started=started,
         )
@@ -59,8 +60,8 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         pod_rules.holdings,
         priority=spec.priority,
         profile=profile,
-        queue=metadata.labels.get(names.QUEUE, ""),
-        membership=shared(membership),
+        queue=queue,
+        membership=membership,
         created=created,
         arrived=arrived,
         deadline=deadline,
@@ -70,6 +71,11 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         pod_rules=pod_rules,
         fault=fault or oversize or find_full_annotations(metadata.annotations) or find_unsupported(source),
     )
+
+
+def _run_priority(pod: PodObject) -> int:
+    text = pod.metadata.annotations.get(names.RUN_PRIORITY, "")
+    return int(text) if re.fullmatch(r"-?[0-9]{1,10}", text) else pod.spec.priority
 
 
 def _bound_at(pod: PodObject, created: float) -> float:

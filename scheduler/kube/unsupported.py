@@ -6,14 +6,6 @@ from scheduler.kube.objects import PodObject
 from scheduler.model import names
 from scheduler.model.waits import Reason, Wait, listing
 
-# Binding such a pod alone could start half of its job.
-_OTHER_GANG_DECLARATIONS = (
-    "scheduling.x-k8s.io/pod-group",
-    "scheduling.k8s.io/group-name",
-    "yunikorn.apache.org/task-group-name",
-    "yunikorn.apache.org/task-groups",
-)
-
 
 def find_unsupported(pod: PodObject) -> Wait | None:
     if found := sorted(set(_requirements(pod))):
@@ -26,10 +18,5 @@ def _requirements(pod: PodObject) -> Iterator[str]:
     spec, metadata = pod.spec, pod.metadata
     if spec.resource_claims:
         yield "DRA device claims (spec.resourceClaims)"
-    if spec.scheduling_group is not None or spec.workload_ref is not None:
-        yield "Kubernetes pod groups"
     if names.TOPOLOGY_REQUIRED in metadata.annotations:
         yield f"the annotation {names.TOPOLOGY_REQUIRED}"
-    for key in _OTHER_GANG_DECLARATIONS:
-        if key in metadata.labels or key in metadata.annotations:
-            yield f"gangs declared by {key}"

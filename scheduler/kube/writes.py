@@ -23,6 +23,8 @@ def binding_annotations(pod: Pod) -> dict[str, str]:
     annotations = {names.ADMITTED_QUEUE: pod.queue}
     if membership := pod.membership:
         annotations |= {names.GANG_RUN: membership.run, names.ELASTIC: str(membership.is_elastic).lower()}
+        if membership.is_in_group:
+            annotations |= {names.RUN_MINIMUM: str(membership.run_minimum), names.RUN_PRIORITY: str(pod.priority)}
     return annotations
 
 

@@ -1,5 +1,7 @@
 from msgspec import Struct
 
+from scheduler.model.groups import Group
+
 
 class GangKey(Struct, frozen=True, cache_hash=True):
     namespace: str
@@ -19,3 +21,10 @@ class Membership(Struct, frozen=True, cache_hash=True):
     controller_name: str = ""  # with its kind
     run: str = ""  # once bound: tells the members that ran together from other runs under the same name
     is_elastic: bool = False  # once bound: it came on top of the minimum. Creation times are too coarse to tell
+    run_minimum: int = 0  # once bound: its group's minimum at that time
+    refers_to: tuple[str, ...] = ()  # the API groups in which a PodGroup has its gang's name
+    inline: Group | None = None  # the group, or as much of it as the pod carries itself
+
+    @property
+    def is_in_group(self) -> bool:
+        return bool(self.refers_to) or self.inline is not None

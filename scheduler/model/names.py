@@ -11,6 +11,9 @@ TOPOLOGY_REQUIRED = "berth.dev/topology-required"
 ADMITTED_QUEUE = "berth.dev/admitted-queue"
 GANG_RUN = "berth.dev/gang-run"
 ELASTIC = "berth.dev/elastic"
+# The same for what came from a PodGroup, which may change or go.
+RUN_MINIMUM = "berth.dev/run-minimum"
+RUN_PRIORITY = "berth.dev/run-priority"
 
 # On the Lease, since the built-in queue needs no object that could carry a status.
 DEFAULT_USAGE = "berth.dev/default-queue-usage"

@@ -62,7 +62,12 @@ class Evictor:
             return all(promise in self._state.promises for promise in eviction.promises)
 
         rehearsed = eviction.victims if len(eviction.victims) > 1 else []
-        seats = [(member, hold.pod) for promise in eviction.promises for member, hold in promise.holds.items()]
+        seats = [
+            (member, hold.pod)
+            for promise in eviction.promises
+            for member, hold in promise.holds.items()
+            if not member.is_stand_in
+        ]
         return (
             is_wanted()
             and await _all(self._is_evicted(victim.pod, term, is_rehearsal=True) for victim in rehearsed)

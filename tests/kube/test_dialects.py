@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scheduler.engine.pod_groups import settle
 from scheduler.kube.dialects import scheduler_plugins, volcano, yunikorn
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
-from scheduler.kube.objects import Part, PodObject, PodSpec
-from scheduler.model.groups import Expected, Group, settle
+from scheduler.kube.objects import PodObject
+from scheduler.model.groups import Expected, Group
 from scheduler.model.rules import NodeRules, Toleration
 from scheduler.model.selectors import selector_of
 from tests.support.objects import affinity, anti_affinity, expression, node_affinity, pod, spread
@@ -23,20 +24,8 @@ IN_TASK = {yunikorn.TASK_GROUP_NAME: "a"}
 ONE_CPU = (("cpu", 1000), ("pods", 1))
 
 
-class SchedulingGroup(Part, frozen=True):
-    pod_group_name: str = ""
-
-
-class NamingSpec(PodSpec, frozen=True):
-    scheduling_group: SchedulingGroup | None = None
-
-
-class NamingPod(PodObject, frozen=True):
-    spec: NamingSpec = NamingSpec()
-
-
 def declared(manifest):
-    return decode_declaration(msgspec.convert(manifest, NamingPod))
+    return decode_declaration(msgspec.convert(manifest, PodObject))
 
 
 def p(labels=None, annotations=None, **options):
@@ -61,7 +50,7 @@ def decoded(manifest):
 
 
 def settled(*manifests):
-    declarations = [declared(each) for each in manifests if each["kind"] == "Pod"]
+    declarations = [declared(each).membership for each in manifests if each["kind"] == "Pod"]
     objects = {api_of(each): decoded(each) for each in manifests if each["kind"] == "PodGroup"}
     return settle("g", declarations, objects)
 

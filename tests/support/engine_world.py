@@ -12,6 +12,7 @@ import msgspec
 from scheduler.engine.cycle import cycle
 from scheduler.engine.memo import write_memo
 from scheduler.engine.state import State
+from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import NodeObject, PodObject
@@ -19,6 +20,7 @@ from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue
 from scheduler.kube.writes import binding_annotations
 from scheduler.model.config import Config
+from scheduler.model.groups import PodGroup
 from scheduler.model.memo import Memo
 from scheduler.sandbox.client import collection_of
 from scheduler.sandbox.kubelet import RUN_SECONDS, STOP_SECONDS
@@ -29,6 +31,8 @@ from tests.support.steps import GATED, Seen
 FACTS = (
     "Namespace",
     "PodDisruptionBudget",
+    "PriorityClass",
+    "PodGroup",
     "StorageClass",
     "CSIDriver",
     "CSINode",
@@ -40,6 +44,9 @@ FACTS = (
 
 
 def decode_fact(manifest):
+    if manifest["kind"] == "PodGroup":
+        api, metadata = manifest["apiVersion"].partition("/")[0], manifest["metadata"]
+        return PodGroup((api, metadata["namespace"], metadata["name"]), BY_API[api].decode(manifest))
     (stream,) = (each for each in FACT_STREAMS if collection_of(manifest).endswith(f"/{each.plural}"))
     return stream.decode(msgspec.json.encode(manifest))
 

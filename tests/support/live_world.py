@@ -99,7 +99,7 @@ class LiveWorld:
         left = [
             (each, item)
             for each in FACT_STREAMS
-            if each.plural != "namespaces"
+            if each.plural not in ("namespaces", "priorityclasses")
             for item in self.client.get(each.path)["items"]
         ]
         for stream, item in left:

@@ -19,6 +19,7 @@ rules:
   - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues/status], verbs: [patch]}
 ---

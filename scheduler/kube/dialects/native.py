@@ -30,7 +30,7 @@ class Native(ObjectDialect):
     api, versions = "scheduling.k8s.io", ("v1beta1", "v1alpha3", "v1alpha2")
 
     def read_pod(self, pod: PodObject) -> Says:
-        if name := getattr(pod.spec.scheduling_group, "pod_group_name", ""):
+        if pod.spec.scheduling_group and (name := pod.spec.scheduling_group.pod_group_name):
             return Says(name, refers_to=self.api)
         requirements = {
             "a schedulingGroup that names no PodGroup": pod.spec.scheduling_group is not None,

@@ -1,5 +1,7 @@
 """All the dialects, and the one reading of a pod that they and Berth's own labels add up to."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from scheduler.kube.dialects.base import Dialect, ObjectDialect, Says
@@ -12,7 +14,8 @@ from scheduler.kube.membership import decode_membership
 from scheduler.kube.objects import PodObject
 from scheduler.kube.sharing import shared
 from scheduler.model import names
-from scheduler.model.groups import Declaration, disagreement
+from scheduler.model.gangs import Membership
+from scheduler.model.groups import disagreement
 from scheduler.model.waits import Reason, Wait
 
 DIALECTS: tuple[Dialect, ...] = (SchedulerPlugins(), Volcano(), Native(), YuniKorn())
@@ -20,6 +23,14 @@ BY_API = {dialect.api: dialect for dialect in DIALECTS if isinstance(dialect, Ob
 _KEYS = frozenset(key for dialect in DIALECTS for key in dialect.keys)
 _OWN_LABELS = {"gang": names.GANG, "role": names.ROLE, "queue": names.QUEUE}
 _NAMELESS = Wait(Reason.INVALID_SPEC, "The pod has a task group, but no application", f"add the label {APP_ID}")
+
+
+class Declaration(NamedTuple):
+    """All that one pod says about its gang and queue."""
+
+    membership: Membership | None
+    queue: str
+    fault: Wait | None
 
 
 def decode_declaration(pod: PodObject) -> Declaration:
@@ -31,8 +42,8 @@ def decode_declaration(pod: PodObject) -> Declaration:
         and spec.workload_ref is None
     ):
         membership, fault = decode_membership(pod)
-        return Declaration(shared(membership), metadata.labels.get(names.QUEUE, ""), fault=fault)
-    return shared(_translate(pod, [dialect.read_pod(pod) for dialect in DIALECTS]))
+        return Declaration(shared(membership), metadata.labels.get(names.QUEUE, ""), fault)
+    return _translate(pod, [dialect.read_pod(pod) for dialect in DIALECTS])
 
 
 def _translate(pod: PodObject, said: list[Says]) -> Declaration:
@@ -51,10 +62,8 @@ def _translate(pod: PodObject, said: list[Says]) -> Declaration:
     membership, fault = decode_membership(replace(pod, metadata=replace(pod.metadata, labels=labels)))
     inline = next((each.inline for each in said if each.inline), None)
     faults += [fault, _NAMELESS if inline and not membership else None]
-    return Declaration(
-        shared(membership),
-        labels.get(names.QUEUE, ""),
-        tuple(each.refers_to for each in said if each.refers_to),
-        inline,
-        next(filter(None, faults), None),
-    )
+    if membership:
+        membership = replace(
+            membership, refers_to=tuple(each.refers_to for each in said if each.refers_to), inline=inline
+        )
+    return Declaration(shared(membership), labels.get(names.QUEUE, ""), next(filter(None, faults), None))

@@ -15,13 +15,14 @@ from scheduler.kube.dialects.fields import (
     invalid,
     unsupported,
 )
-from scheduler.kube.membership import LARGEST_MINIMUM
 from scheduler.kube.objects import PodSpec
 from scheduler.kube.pod_rules import decode_node_rules
 from scheduler.kube.size_limits import find_oversize
 from scheduler.model.groups import Expected, Group
 from scheduler.model.resources import PODS, Totals, add
 from scheduler.model.rules import NO_POD_RULES
+
+MOST_MEMBERS = 10_000  # each costs memory before any pod of it exists
 
 
 class _TaskGroup(PodSpec, frozen=True, kw_only=True):
@@ -85,8 +86,8 @@ def _expected(group: _TaskGroup) -> Expected:
 def _check(expected: tuple[Expected, ...]) -> None:
     if len({each.role for each in expected} - {""}) < len(expected):
         raise ValueError("each task group needs a name of its own")
-    if (members := sum(each.count for each in expected)) > LARGEST_MINIMUM:
-        raise ValueError(f"it has {members} members, and Berth's limit is {LARGEST_MINIMUM}")
+    if (members := sum(each.count for each in expected)) > MOST_MEMBERS:
+        raise ValueError(f"it has {members} members, and Berth's limit is {MOST_MEMBERS}")
     for each in expected:
         terms = each.node_rules.affinity or ()
         values = [value for term in terms for rule in term.labels + term.fields for value in rule.values]
