@@ -165,8 +165,7 @@ def _loan_for(run: Run, application: Application) -> str:
 
 def _borrow(run: Run, transaction: Transaction, application: Application, action: str) -> bool:
     state = run.state
-    assert state.reservations.current
-    reserved = set(state.reservations.current.promise.holds.values())
+    reserved = set(state.reservations.holds)
     run.budget -= len(reserved) // _HOLDS_PER_TRY
     with run.acting(action):
         run.plan.applications_tried[application.profile, action] += action == "backfill"
@@ -187,7 +186,8 @@ def _start(run: Run, transaction: Transaction, application: Application) -> None
     if promise:
         drop_promise(state, promise)
         for member in promise.members:
-            member.has_preempted = promise.is_firm
+            member.wasted_rounds = 0
+            member.has_preempted = promise.has_victims
         if not promise.is_firm:
             run.plan.reservations.append((application.profile, "started"))
     elif state.reservations.current and state.holds.on(pod.node for pod in pods):

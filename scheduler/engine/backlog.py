@@ -9,8 +9,10 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler.engine.holds import Hold
 from scheduler.engine.needs import Needs
@@ -23,6 +25,7 @@ from scheduler.model.storage import Choice
 from scheduler.model.waits import Reason, Wait
 
 PREEMPTOR, MENDER, ORDINARY = range(3)
+MOST_WASTED_ROUNDS = 3  # then a pod preempts no more. Whatever the cause, that ends a loop
 Rank = tuple[int, int, Age]
 by_rank = attrgetter("rank")
 
@@ -63,7 +66,7 @@ class Waiter:
     choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
     promise: "Promise | None" = None
     has_preempted: bool = False
-    has_wasted_evictions: bool = False  # it was refused the room that it preempted for, so it preempts no more
+    wasted_rounds: int = 0  # of evictions, after which it did not start
 
     @property
     def can_be_tried(self) -> bool:
@@ -101,6 +104,7 @@ class Promise:
     wait: Wait
     holds: dict[Waiter, Hold] = field(default_factory=dict)
     awaited: set[str] = field(default_factory=set)  # UIDs
+    has_victims: bool = False
     is_in_doubt: bool = False  # whether the room would still do
     next_check: float = 0
 
@@ -169,11 +173,11 @@ class Application:
     def identity(self) -> str:
         """The same after a restart, and for a gang also after its members have been replaced."""
         gang = self.gang
-        return f"{gang.namespace}/{gang.name}/{gang.controller}" if gang else self.members[0].pod.uid
+        return f"{gang.namespace}/{gang.name}/{gang.controller}" if gang else f"pod {self.members[0].pod.uid}"
 
     @property
     def preempts(self) -> bool:
-        return all(member.preempts and not member.has_wasted_evictions for member in self.members)
+        return all(member.preempts and member.wasted_rounds < MOST_WASTED_ROUNDS for member in self.members)
 
     @property
     def deadline(self) -> float:
@@ -182,6 +186,16 @@ class Application:
     @property
     def profile(self) -> str:
         return self.members[0].pod.profile
+
+
+class Hindrance(NamedTuple):
+    """What keeps a line from preempting."""
+
+    cause: str
+    remedy: str
+
+    def added_to(self, wait: Wait) -> Wait:
+        return replace(wait, cause=f"{wait.cause}, and {self.cause}", remedy=self.remedy, others=())
 
 
 @dataclass(slots=True, eq=False)
@@ -197,7 +211,7 @@ class Line:
     next_preemption: float = float("-inf")
     next_reservation: float = float("-inf")
     wait: Wait | None = None
-    hindrance: Wait | None = None  # the same, with what keeps it from preempting
+    hindrance: Hindrance | None = None
     # From this rank on, a queue limit would stop the applications even if the nodes had room.
     cutoff: Rank | None = None
     overflow: Wait | None = None
@@ -300,7 +314,7 @@ class Backlog:
         if line.wait:
             self._unfile(line, line.wait)
         if not wait.has_cause_of(line.wait):
-            line.cutoff = line.overflow = line.hindrance = None
+            line.cutoff = line.overflow = None
             self.retell(line, line.applications)
         line.wait = wait
         self.blocked[wait.reason][line] = None

@@ -154,7 +154,7 @@ class Clearing:
         offers = self._start_again()
         short = {
             unit: {name for node in unit.by_node for name in shortfall(self._nodes.spare(node), self._asked)}
-            for unit in offers.units(self._candidates.pods())
+            for unit in offers.units(offers.unwanted(self._candidates.pods(), self._groups))
         }
         self._run.steps += len(short)
         for unit in reversed(dearest_first(short)):

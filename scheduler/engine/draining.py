@@ -10,8 +10,8 @@ from scheduler.engine.backlog import Application, Seats
 from scheduler.engine.candidates import Candidates, Unit
 from scheduler.engine.eligibility import pod_rules_of
 from scheduler.engine.nodes import Scores
-from scheduler.engine.queues import account_of_bound, queue_of
-from scheduler.engine.quota import find_excesses
+from scheduler.engine.queues import Queue, account_of_bound, queue_of
+from scheduler.engine.quota import find_excesses, within_guarantee
 from scheduler.engine.reservation import Reservation
 from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
@@ -29,7 +29,11 @@ class Stayers(Candidates):
 
     def __init__(self, run: Run) -> None:
         tenants = run.state.tenants
-        super().__init__(run, np.ones(len(tenants.pods), np.bool_))
+        eligible = np.ones(len(tenants.pods), np.bool_)
+        for key, lapse in run.state.reservations.lapses.items():
+            if lapse.until > run.now and key in tenants.slot_of:  # it has just outlasted a hold, and would the next
+                eligible[tenants.slot_of[key]] = False
+        super().__init__(run, eligible)
         ends_by = tenants.figures("ends by", lambda pod: pod.ends_by)
         ages = run.wall - tenants.figures("started", lambda pod: pod.started)
         guesses = np.maximum(ages, run.state.config.reserve_for)
@@ -37,7 +41,7 @@ class Stayers(Candidates):
         self._unit_at = cache(lambda slot: Unit([tenants.pods[slot]], float(self._costs[slot])))
 
     def estimates(self, wanted: int) -> Scores:
-        return self._costs
+        return self._costs[self.slots]
 
     def unit_of(self, pod: Pod) -> Unit:
         return self._unit_at(self._tenants.slot_of[pod.uid])
@@ -60,7 +64,8 @@ def measure_progress(run: Run, reservation: Reservation, application: Applicatio
         starts_by = max(starts_by, _freed_by(under, {excess.resource: excess.missing}))
     if any(map(pod_rules_of, application.groups)):  # then it matters which pods go
         starts_by = max([starts_by, *(state.bound[uid].ends_by for uid in promise.awaited if uid in state.bound)])
-    run.steps += (len(promise.holds) + len(dated)) // 20
+    reservation.guarantor = _guarantor_but_for_younger(run, application)
+    run.steps += (len(promise.holds) + len(dated)) // 20 + len(state.tenants.pods) // 10_000
 
     if missing < reservation.least_missing < math.inf:
         reservation.progress_at = run.now
@@ -79,8 +84,23 @@ def reservation_wait(application: Application, seats: Seats, starts_by: float) -
     remedy = f"wait for the pods in its way to end, or {'add nodes' if seats else 'have the limit raised'}"
     if starts_by < math.inf:
         cause += ", and its start time is known"
-        facts.append(f"It starts by {moment(starts_by)}")
+        facts.append(f"It starts by {moment(starts_by)}, unless the hold lapses first")
     return Wait(Reason.UNSCHEDULABLE if seats else Reason.QUEUE_LIMIT, cause, remedy, ". ".join(facts))
+
+
+def _guarantor_but_for_younger(run: Run, application: Application) -> Queue | None:
+    """A stream of its own queue's small pods would otherwise keep a gang outside its guarantee for ever."""
+    tree, tenants = run.state.queues, run.state.tenants
+    for queue in (each for each in tree.path(application.account) if each.guaranteed):
+        codes, accounts = tenants.classes("account", account_of_bound)
+        is_older = tenants.figures("created", lambda pod: pod.created) <= application.rank[2][0]
+        is_older &= codes == accounts.get(application.account, -1)
+        held = tree.running(queue.name)
+        add(held, tree.running(application.account).items(), -1)
+        add(held, [(name, int(tenants.amounts(name)[is_older].sum())) for name in queue.guaranteed])
+        if within_guarantee(queue, held, application.line.asked):
+            return queue
+    return None
 
 
 def _dated_pods(run: Run) -> list[tuple[float, Pod]]:

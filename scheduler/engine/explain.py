@@ -19,8 +19,8 @@ def explain(run: Run) -> None:
             continue
         if not is_forecast_current and line in no_room and is_limited(state.queues, line):
             continue
-        own = turn_wait(state, line) if line in backlog.turns else line.hindrance or line.wait
-        own = line.promise.wait if line.promise else own
+        own = line.promise.wait if line.promise else turn_wait(state, line) if line in backlog.turns else line.wait
+        own = line.hindrance.added_to(own) if line.hindrance else own
         for application in backlog.untold.pop(line):
             past_limit = line.cutoff is not None and application.rank >= line.cutoff
             wait = line.overflow if line.overflow and past_limit else own

@@ -52,6 +52,11 @@ class Offers:
     def units(self, pods: Iterable[Pod]) -> list[Unit]:
         return [each for each in dict.fromkeys(map(self._candidates.unit_of, pods)) if each and each not in self.taken]
 
+    def unwanted(self, pods: list[Pod], shapes: Iterable[Shape]) -> list[Pod]:
+        """Without those that the shapes have an affinity for."""
+        queries = [shape.pod_rules.affinity.query for shape in shapes if shape.pod_rules.affinity]
+        return [pod for pod in pods if not any(self._run.state.neighbours.selects(each, pod) for each in queries)]
+
     def bundle(self, unit: Unit, short: Collection[str], chosen: Collection[Unit] = ()) -> Chosen:
         """The unit, and what must go with it."""
         units = [each for each in (unit, *unit.needs) if each not in self.taken and each not in chosen]
@@ -65,9 +70,10 @@ class Offers:
         cover = partial(self.cover, short=short, gain=lambda unit: unit.by_node.get(node.name, {}))
         if not pod_rules_of(shape):
             return cover(self.units(pods))
-        affinity = shape.pod_rules.affinity
-        unwanted = [pod for pod in pods if not (affinity and state.neighbours.selects(affinity.query, pod))]
-        for options in [unwanted, pods][: 1 + (unwanted != pods)]:
+        # It may not evict its way to being the first of its group: the victims would come back, and be the first.
+        affinity, unwanted = shape.pod_rules.affinity, self.unwanted(pods, [shape])
+        may_take_wanted = unwanted != pods and affinity is not None and affinity.query not in shape.matched_by
+        for options in [unwanted, pods][: 1 + may_take_wanted]:
             if (chosen := cover(self.units(options))) is not None and (found := self._past_rules(shape, row, chosen)):
                 return found
         return None

@@ -4,28 +4,26 @@ It looks at the cluster as it will be once the pods that are leaving have gone, 
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import islice
 
 from scheduler.engine import preemption_words as words
 from scheduler.engine.admit import regroup
-from scheduler.engine.backlog import Application, Groups, Line, by_rank
+from scheduler.engine.backlog import Application, Groups, Hindrance, Line, by_rank, total_of
 from scheduler.engine.clearing import Cleared, Clearing
 from scheduler.engine.fairness import fair_order
 from scheduler.engine.placement import take_seats
 from scheduler.engine.plan import Eviction, VictimSearch
 from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
-from scheduler.engine.queues import account_of_bound
+from scheduler.engine.queues import Path, account_of_bound
 from scheduler.engine.quota import find_excesses
 from scheduler.engine.remainders import remainder_for
 from scheduler.engine.run import PAUSE_PER_STEP, Run
+from scheduler.engine.standing import Standing, claims_of, invites_reclaim, may_preempt
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
-from scheduler.engine.victims import Standing, Victims, may_preempt, standing_of
+from scheduler.engine.victims import Victims
 from scheduler.model.pods import Pod
-from scheduler.model.resources import Totals, add
-from scheduler.model.waits import Wait
 
 _STEPS_PER_CYCLE = 400
 _LINES_PER_CYCLE = 64
@@ -122,8 +120,11 @@ class _Preemptor:
         for line in lines:
             if not line.ready and not line.is_preempting:
                 self._run.steps += 2
-                with self._view([line.head]) as standing:
-                    if line.hindrance or self._clearing(line.head.groups, standing).is_possible():
+                with self._own_holds_lifted([line.head]):
+                    clearings = (
+                        self._clearing(line.head.groups, *each) for each in claims_of(state, line.head, line.asked)
+                    )
+                    if line.hindrance or any(each.is_possible() for each in clearings):
                         state.backlog.contenders[line] = None
 
     def serve(self, line: Line) -> None:
@@ -171,45 +172,58 @@ class _Preemptor:
             for shape, members in each.groups.items():
                 groups.setdefault(shape, []).extend(members)
         run.lap()
-        with self._view(together) as standing:
-            cleared, hindrance = self._clearing(groups, standing).find(), None
-            if cleared is None and self._victims[standing, True].is_hindered:
-                unrestrained = self._clearing(groups, standing, is_restrained=False).find()
-                hindrance = words.hindrance(run, application.line, unrestrained.pods) if unrestrained else None
+        with self._own_holds_lifted(together):
+            found, hindrance = self._find(application, groups)
         run.plan.victim_searches.append(
-            VictimSearch(application.profile, len(cleared.pods) if cleared else 0, run.lap())
+            VictimSearch(application.profile, len(found[1].pods) if found else 0, run.lap())
         )
         _set_hindrance(state, application.line, hindrance)
-        if cleared:
-            self._commit(together, standing, cleared)
-        return cleared is not None
+        if found:
+            self._commit(together, *found)
+        return found is not None
 
-    @contextmanager
-    def _view(self, together: list[Application]) -> Iterator[Standing]:
-        """The cluster with the holds lifted that these may use, and with only the room that is coming to them."""
+    def _find(self, first: Application, groups: Groups) -> tuple[tuple[Standing, Cleared] | None, Hindrance | None]:
+        state, asked, hindrance = self._state, total_of(groups), None
+        for standing, limits in claims_of(state, first, asked):
+            victims = self._victims_for(standing, True)  # before leaving pods come back, and count against their queues
+            with Transaction(state) as trial:
+                self._narrow(trial, standing)
+                cleared = self._clearing(groups, standing, limits).find()
+                if cleared and not invites_reclaim(state, standing.account, asked, cleared.pods):
+                    return (standing, cleared), None
+                if not cleared and victims.is_hindered and not hindrance:
+                    unrestrained = self._clearing(groups, standing, limits, is_restrained=False).find()
+                    hindrance = words.hindrance(self._run, unrestrained.pods) if unrestrained else None
+        return None, hindrance
+
+    def _own_holds_lifted(self, together: list[Application]) -> AbstractContextManager[None]:
         state, first = self._state, together[0]
         holds = [hold for each in together for hold in own_holds(each)]
         holds += state.vacancies.get(first.mends, ()) if first.mends else ()
         holds += remainder_for(state, first)
-        if state.reservations.current and state.reservations.yields_to(state.queues, first):
-            holds += state.reservations.current.promise.holds.values()
+        holds += state.reservations.holds if state.reservations.yields_to(state.queues, first) else ()
         state.nominations.view_as(first.priority)
-        with state.holds.lifted(holds), Transaction(state) as trial:
-            standing = standing_of(state, first, tuple(_sum_asked(together).items()))
-            self._victims_for(standing, True)  # before leaving pods come back, and count against their queues
-            for pod in self._unclaimed:
-                if not _is_coming_to(state, pod, standing):
-                    trial.evict(pod, -1)
-            self._run.steps += (trial.checkpoint() + len(holds)) // 8
-            yield standing
+        self._run.steps += len(holds) // 4
+        return state.holds.lifted(holds)
+
+    def _narrow(self, trial: Transaction, standing: Standing) -> None:
+        """Show only the room that is coming to it. On a reserved node it pays for itself, and not for the hold."""
+        state = self._state
+        for pod in self._unclaimed:
+            if not _is_coming_to(state, pod, standing):
+                trial.evict(pod, -1)
+        for hold in (each for each in state.reservations.holds if each.is_charged):
+            spare = state.nodes.spare(hold.pod.node)
+            owed = [(name, min(amount, -spare[name])) for name, amount in hold.pod.requests if spare.get(name, 0) < 0]
+            trial.forgive(hold.pod.node, tuple(owed))
+        self._run.steps += trial.checkpoint() // 8
 
     def _victims_for(self, standing: Standing, is_restrained: bool) -> Victims:
         if (standing, is_restrained) not in self._victims:
             self._victims[standing, is_restrained] = Victims(self._run, standing, is_restrained=is_restrained)
         return self._victims[standing, is_restrained]
 
-    def _clearing(self, groups: Groups, standing: Standing, *, is_restrained: bool = True) -> Clearing:
-        limits = self._state.queues.path(standing.account)
+    def _clearing(self, groups: Groups, standing: Standing, limits: Path, *, is_restrained: bool = True) -> Clearing:
         return Clearing(self._run, groups, self._victims_for(standing, is_restrained), limits)
 
     def _commit(self, together: list[Application], standing: Standing, cleared: Cleared) -> None:
@@ -222,6 +236,7 @@ class _Preemptor:
             members = set(each.everyone)
             seats = {member: node for member, node in cleared.seats.items() if member in members}
             promises.append(make_promise(run, each, seats, words.preempting(each, seats), awaited, is_firm=True))
+            promises[-1].has_victims = bool(pods)
             run.wake_at(promises[-1].next_check)
         pods.sort(key=lambda pod: pod.uid not in state.shielded)  # if one is refused again, nothing else has gone
         victims = [words.victim(state, together[0], standing, pod) for pod in pods]
@@ -252,13 +267,6 @@ def _needed_together(state: State, application: Application) -> list[Application
     return together if all(each.preempts for each in together) else []
 
 
-def _sum_asked(together: list[Application]) -> Totals:
-    totals: Totals = {}
-    for each in together:
-        add(totals, each.line.asked)
-    return totals
-
-
 def _is_coming_to(state: State, leaving: Pod, standing: Standing) -> bool:
     """Room that a preemptor could not have taken goes by the usual order, and a lost member's to its replacement."""
     if (
@@ -271,8 +279,7 @@ def _is_coming_to(state: State, leaving: Pod, standing: Standing) -> bool:
     return bool(standing.guarantor) or account_of_bound(leaving) == standing.account
 
 
-def _set_hindrance(state: State, line: Line, hindrance: Wait | None) -> None:
+def _set_hindrance(state: State, line: Line, hindrance: Hindrance | None) -> None:
     if line.hindrance != hindrance:
-        if not (hindrance and hindrance.has_cause_of(line.hindrance)):
-            state.backlog.retell(line, line.applications)
         line.hindrance = hindrance
+        state.backlog.retell(line, line.applications)

@@ -1,14 +1,13 @@
 """What preemptors and their victims are told. No message names a workload in another namespace."""
 
-from msgspec.structs import replace
-
-from scheduler.engine.backlog import Application, Line, Seats
+from scheduler.engine.backlog import Application, Hindrance, Seats
 from scheduler.engine.plan import Cause, Victim
 from scheduler.engine.queues import account_of_bound, queue_of
 from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
+from scheduler.engine.standing import Standing
 from scheduler.engine.state import State
-from scheduler.engine.victims import Standing, min_runtime_of
+from scheduler.engine.victims import min_runtime_of
 from scheduler.model.moments import moment
 from scheduler.model.pods import Pod
 from scheduler.model.resources import describe
@@ -34,15 +33,14 @@ def victim(state: State, application: Application, standing: Standing, pod: Pod)
     return Victim(pod, Cause.RECLAIM, f"Evicted to make room for {who} in queue {queue}. {why}.")
 
 
-def hindrance(run: Run, line: Line, pods: list[Pod]) -> Wait | None:
-    """The line's reason, and what keeps it from evicting these pods."""
-    state, wait = run.state, line.wait
-    assert wait
+def hindrance(run: Run, pods: list[Pod]) -> Hindrance | None:
+    """What keeps these pods from being evicted."""
+    state = run.state
     ripe_at = max((pod.started + min_runtime_of(state, account_of_bound(pod)) for pod in pods), default=0)
     if budget := state.budgets.against(state.budgets.price(pods), state.spent_budgets()):
-        why, remedy = f"disruption budget {budget} keeps it from preempting", f"{wait.remedy}, or relax the budget"
-    elif ripe_at > run.wall:
-        why, remedy = "the pods that it could preempt are within their minRuntime", f"wait until {moment(ripe_at)}"
-    else:
-        return None
-    return replace(wait, cause=f"{wait.cause}, and {why}", remedy=remedy, others=())
+        return Hindrance(
+            f"disruption budget {budget} keeps it from preempting", "wait for pods to end, or relax the budget"
+        )
+    if ripe_at > run.wall:
+        return Hindrance("the pods that it could preempt are within their minRuntime", f"wait until {moment(ripe_at)}")
+    return None

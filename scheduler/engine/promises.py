@@ -21,17 +21,20 @@ _MOST_OVERSTAY = 60
 def leaving_pods(run: Run) -> list[Pod]:
     """The pods whose room can be counted on."""
     state = run.state
-    terminating = [state.bound[uid] for uid in state.terminating]
     evicting = [state.bound[uid] for uid in state.evicting - state.terminating]
-    on_time = [pod for pod in terminating if run.wall < pod.ends_by + _MOST_OVERSTAY]
+    on_time = [state.bound[uid] for uid in state.terminating - stuck_pods(run)]
     return on_time + [pod for pod in evicting if pod.takes_room]
+
+
+def stuck_pods(run: Run) -> set[str]:
+    return {uid for uid in run.state.terminating if run.state.bound[uid].ends_by + _MOST_OVERSTAY <= run.wall}
 
 
 def make_promise(
     run: Run, application: Application, seats: Seats, wait: Wait, awaited: Iterable[Pod], *, is_firm: bool
 ) -> Promise:
     """Give the application a line of its own, parked until a pod that it awaits has gone."""
-    state, obstacle = run.state, application.line.wait
+    state, earlier = run.state, application.line
     state.backlog.withdraw(application)
     if application.promise:
         _void(state, application.promise)
@@ -46,7 +49,8 @@ def make_promise(
         member.promise = promise
     state.promises[promise] = None
     state.backlog.add(application)
-    state.backlog.park(application.line, obstacle or wait)
+    state.backlog.park(application.line, earlier.wait or wait)
+    application.line.hindrance = None if is_firm else earlier.hindrance
     if not promise.awaited:
         state.backlog.wake(application.line)
     return promise
@@ -91,6 +95,7 @@ def _void(state: State, promise: Promise) -> None:
         state.end_hold(hold)
     for member in promise.members:
         member.promise = None
+        member.wasted_rounds += promise.has_victims
     if not promise.is_firm:
         state.reservations.current, state.reservations.next_due = None, float("-inf")
         state.changes.freed_quota = state.changes.holds = True

@@ -28,6 +28,10 @@ def dominant_share(allocated: Totals, capacity: Totals) -> float:
     return max([amount / capacity[name] for name, amount in allocated.items() if name in capacity], default=0)
 
 
+def within_all(queue: Queue, held: Totals) -> bool:
+    return all(held.get(name, 0) <= most for name, most in queue.guaranteed.items())
+
+
 def within_guarantee(queue: Queue, held: Totals, asked: Amounts) -> bool:
     """Whether a request is for something that the guarantee names, and stays within all that it names."""
     if not any(resource in queue.guaranteed for resource, _ in asked):

@@ -92,7 +92,8 @@ def _is_room_wanted(run: Run, gang: Gang) -> bool:
         for pod in pods:
             transaction.evict(pod)
         rows = state.nodes.rows_of({pod.node for pod in pods})
-        most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
+        with state.holds.lifted(state.reservations.holds):
+            most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
         blocked = state.backlog.short_of_room_or_quota()
         lines = islice((line for line in blocked if _might_gain(state, line, gang, most)), _MOST_LINES_TRIED)
         gaining = [line for line in lines if _would_start(run, transaction, line)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from scheduler.engine.backlog import Application, Promise
-from scheduler.engine.queues import QueueTree
+from scheduler.engine.holds import Hold
+from scheduler.engine.queues import Queue, QueueTree
 from scheduler.engine.quota import Excess, find_excesses, guarantor
 from scheduler.model.resources import Totals, add
 
@@ -16,7 +17,8 @@ class Reservation:
     progress_at: float
     least_missing: float = math.inf
     starts_by: float = math.inf  # by the API server's clock
-    is_stale: bool = True  # whether those three may have moved
+    guarantor: Queue | None = None  # whose guarantee would cover it, but for its own queue's younger pods
+    is_stale: bool = True  # whether those may have moved
     next_review: float = -math.inf
 
 
@@ -28,7 +30,8 @@ class Lapse(NamedTuple):
 @dataclass(slots=True)
 class Reservations:
     current: Reservation | None = None
-    lapses: dict[str, Lapse] = field(default_factory=dict)  # recent ones, by identity
+    lapses: dict[str, Lapse] = field(default_factory=dict)  # recent ones: by identity, and by the UIDs that stayed
+    served: set[str] = field(default_factory=set)  # accounts that have had their turn at the hold
     next_due: float = math.inf  # no blocked line has waited long enough before this
     next_look: float = -math.inf
 
@@ -36,13 +39,19 @@ class Reservations:
     def application(self) -> Application | None:
         return self.current.promise.application if self.current else None
 
+    @property
+    def holds(self) -> list[Hold]:
+        return list(self.current.promise.holds.values()) if self.current else []
+
     def yields_to(self, tree: QueueTree, other: Application) -> bool:
         """Whether an application goes before the reserved one, and so may take what is held."""
         if (reserved := self.application) is None or reserved is other:
             return False
         if other.is_owed_room or (other.account == reserved.account and other.priority > reserved.priority):
             return True
-        return _has_own_claim(tree, other, reserved) and not _has_own_claim(tree, reserved, other)
+        theirs = guarantor(tree, tree.path(other.account), other.line.asked)
+        ours = self.current.guarantor if self.current else None
+        return _is_own_claim(tree, theirs, reserved) and not _is_own_claim(tree, ours, other)
 
     def can_lend_to(self, other: Application, wall: float) -> bool:
         """Backfill: whether it will have ended by the time that the reserved one can start."""
@@ -66,7 +75,6 @@ class Reservations:
         return find_excesses(tree, shared, tuple(each for each in other.line.asked if each[0] in wanted), usage)
 
 
-def _has_own_claim(tree: QueueTree, application: Application, rival: Application) -> bool:
-    """Whether it is within a guarantee that the rival has no part in."""
-    queue = guarantor(tree, tree.path(application.account), application.line.asked)
+def _is_own_claim(tree: QueueTree, queue: Queue | None, rival: Application) -> bool:
+    """Whether this is a guarantee that the rival has no part in."""
     return queue is not None and all(each.name != queue.name for each in tree.path(rival.account))

@@ -58,15 +58,18 @@ def choose(run: Run, lines: list[Line]) -> None:
     run.steps += len(lines) // _LINES_PER_STEP
     reservations.next_look = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
     if reservations.current:
-        run.plan.reservations.append((reservations.current.promise.members[0].pod.profile, "made"))
+        first = reservations.current.promise.members[0]
+        reservations.served = {first.account} | (set() if first.account in reservations.served else reservations.served)
+        run.plan.reservations.append((first.pod.profile, "made"))
 
 
 def _in_order(state: State, lines: list[Line]) -> Iterator[Application]:
-    tree = state.queues
-    tiers: tuple[defaultdict[str, list[Line]], ...] = (defaultdict(list), defaultdict(list))
+    """The usual order, but queues take turns: one with a low share and a backlog would otherwise keep the hold."""
+    tree, tiers = state.queues, defaultdict[tuple[bool, bool], defaultdict[str, list[Line]]](lambda: defaultdict(list))
     for line in sorted(lines, key=by_rank, reverse=True):
-        tiers[guarantor(tree, tree.path(line.account), line.asked) is None][line.account].append(line)
-    for tier in tiers:
+        is_borrowing = guarantor(tree, tree.path(line.account), line.asked) is None
+        tiers[line.account in state.reservations.served, is_borrowing][line.account].append(line)
+    for _, tier in sorted(tiers.items()):
         yield from fair_order(state, list(tier), partial(_pop_head, tier))
 
 
@@ -103,6 +106,7 @@ def _plan_first(run: Run, applications: Iterator[Application]) -> bool:
                     wait = reservation_wait(application, seats, math.inf)
                     promise = make_promise(run, application, seats, wait, awaited, is_firm=False)
                     state.reservations.current = Reservation(promise, run.now)
+                    measure_progress(run, state.reservations.current, application)
                     line.next_reservation = -math.inf  # it was for this application, and not for those behind it
                     return True
             run.steps += 1
@@ -141,8 +145,11 @@ def _review(run: Run, reservation: Reservation) -> None:
 
 def _lapse(run: Run, reservation: Reservation, application: Application) -> None:
     state = run.state
-    earlier = state.reservations.lapses.get(application.identity, Lapse(0, 0))
-    backoff = min(2 ** min(earlier.times, 16), _LONGEST_BACKOFF) * state.config.reserve_for
-    state.reservations.lapses[application.identity] = Lapse(earlier.times + 1, run.now + backoff)
+    for key in (*reservation.promise.awaited, application.identity):
+        earlier = state.reservations.lapses.pop(key, Lapse(0, 0))
+        backoff = min(2 ** min(earlier.times, 16), _LONGEST_BACKOFF) * state.config.reserve_for
+        state.reservations.lapses[key] = Lapse(earlier.times + 1, run.now + backoff)
+    # Others get the drained room before it can be held again.
+    state.reservations.next_look = run.now + min(state.config.reserve_after, _LONGEST_RECHECK)
     run.plan.reservations.append((application.profile, "lapsed"))
     drop_promise(state, reservation.promise)

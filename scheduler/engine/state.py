@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.engine.backlog import Backlog, Promise, Waiter
+from scheduler.engine.backlog import MOST_WASTED_ROUNDS, Backlog, Promise, Waiter
 from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
 from scheduler.engine.counting import count
@@ -164,7 +164,7 @@ class State:
                 self.shielded[uid] = shielded_until
             for promise in self.promises:
                 if uid in promise.awaited:
-                    promise.next_check = float("-inf")
+                    promise.next_check, promise.has_victims = float("-inf"), False
 
     def spent_budgets(self) -> Counter[str]:
         """By evictions that the budgets themselves may not show yet."""
@@ -231,7 +231,7 @@ class State:
             waiter.refusal = waiter.wait = None
             self._add_waiter(waiter)
             if refusal:
-                waiter.has_wasted_evictions |= waiter.has_preempted
+                waiter.wasted_rounds += MOST_WASTED_ROUNDS * waiter.has_preempted
                 self.back_off(waiter, refusal, now)
 
     def back_off(self, waiter: Waiter, refusal: Wait, now: float) -> None:
@@ -317,7 +317,7 @@ class State:
             self.neighbours.expected.remove(pod.uid)
 
     def _add_tenant(self, pod: Pod) -> None:
-        if pod.queue and pod.phase is Phase.RUNNING and pod.uid not in self.evicting:
+        if pod.queue and pod.phase is Phase.RUNNING and pod.uid not in self.evicting and pod.uid not in self.assumed:
             self.tenants.add(pod)
             self.changes.tenants |= bool(self.backlog.lines)
 

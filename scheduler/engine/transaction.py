@@ -63,6 +63,10 @@ class Transaction:
         if pod.queue:
             self._apply(partial(state.queues.charge, account_of_bound(pod), pod.requests), -times)
 
+    def forgive(self, node: str, amounts: Amounts) -> None:
+        """See a node with this much more room."""
+        self._apply(partial(self._state.nodes.charge, node, amounts), -1)
+
     def take_quota(self, account: str, amounts: Amounts) -> None:
         self._apply(partial(self._state.queues.charge, account, amounts), 1)
 

@@ -1,29 +1,24 @@
-"""Whom an application may preempt, and what each eviction costs.
-
-Within its own leaf queue: lower priorities. Elsewhere, only while it is within a guarantee, and only from queues that
-would still be above their own if any one victim came back. So no victim returns with a right to reclaim.
-"""
+"""Whom an application may preempt, and what each eviction costs."""
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from scheduler.engine.backlog import Application
-from scheduler.engine.budgets import Budgets
-from scheduler.engine.candidates import Allowance, Candidates, Choice, Unit
+from scheduler.engine.allowance import Bounds
+from scheduler.engine.candidates import Candidates, Unit
 from scheduler.engine.gangs import choose_members
 from scheduler.engine.nodes import Mask, Scores
+from scheduler.engine.promises import stuck_pods
 from scheduler.engine.queues import Queue, account_of_bound
-from scheduler.engine.quota import dominant_share, guarantor, within_guarantee
+from scheduler.engine.quota import dominant_share, within_all
 from scheduler.engine.run import Run
+from scheduler.engine.standing import Standing
 from scheduler.engine.state import State
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
-from scheduler.model.resources import Amounts, Totals, add
+from scheduler.model.resources import Totals, add
 
 # A pod costs one, times these for its level, so that no number of cheaper pods outweighs it in practice. Levels 0 to 2
 # are the priorities of another queue, lowest first, and 3 to 6 those of the preemptor's own.
@@ -34,82 +29,6 @@ _ELASTIC_WEIGHTS = np.logspace(-10, _TOP_LEVEL - 10, _TOP_LEVEL + 1)
 _PER_JOB, _PER_NODE_OF_SIZE = 1e-2, 1e-3
 
 
-class Standing(NamedTuple):
-    """All that decides whom an application may preempt."""
-
-    account: str
-    priority: int
-    guarantor: str  # the queue whose guarantee covers it, if any does
-    gang: GangKey | None  # its own, if that is running
-
-
-def standing_of(state: State, application: Application, asked: Amounts) -> Standing:
-    queue = guarantor(state.queues, state.queues.path(application.account), asked)
-    membership = None if application.gang else application.members[0].pod.membership
-    return Standing(
-        application.account, application.priority, queue.name if queue else "", membership.gang if membership else None
-    )
-
-
-def may_preempt(state: State, application: Application) -> bool:
-    """A check of a few microseconds, which most waiting work fails."""
-    tree, priorities, account = state.queues, state.tenants.priorities, application.account
-    if min(priorities.get(account, ()), default=application.priority) >= application.priority and not (
-        len(priorities) > (account in priorities) and guarantor(tree, tree.path(account), application.line.asked)
-    ):
-        return False
-    wait = application.line.wait
-    return not (wait and wait.is_lasting) and application.preempts and not state.reservations.bars(tree, application)
-
-
-class _Return(NamedTuple):
-    """What a victim would ask for when its controller creates it again."""
-
-    asked: Amounts
-    short: frozenset[str]
-    elastic_in: GangKey | None
-
-
-@dataclass(frozen=True)
-class _Bounds(Allowance):
-    budgets: Budgets | None
-    spent: Counter[str]
-    guards: dict[str, list[Queue]]  # by account: the guarantees that protect it from this preemptor
-    left: dict[str, Totals]  # these two by guard
-    returns: dict[str, frozenset[_Return]]
-    broken: frozenset[GangKey] = frozenset()
-
-    def after(self, choice: Choice) -> Self | None:
-        price = self.budgets.price(pod for unit in choice for pod in unit.pods) if self.budgets else Counter()
-        if self.budgets and self.budgets.against(price, self.spent):
-            return None
-        touched: dict[str, Queue] = {}
-        left: dict[str, Totals] = {}
-        returns: dict[str, frozenset[_Return]] = {}
-        for unit, short in choice.items() if self.left else ():
-            coming_back = _Return(tuple(unit.total.items()), short, unit.gang if unit.is_elastic else None)
-            for pod in unit.pods:
-                for guard in self.guards.get(account_of_bound(pod), ()):
-                    if (name := guard.name) not in touched:
-                        touched[name], left[name], returns[name] = guard, dict(self.left[name]), self.returns[name]
-                    add(left[name], pod.requests, -1)
-                    returns[name] |= {coming_back}
-        if not touched and not price:
-            return self
-        broken = self.broken | {unit.gang for unit in choice if unit.gang and unit.needs}
-        for name, guard in touched.items():
-            if any(each.elastic_in not in broken and _is_owed(guard, left[name], each) for each in returns[name]):
-                return None
-        left, returns = self.left | left, self.returns | returns
-        return replace(self, spent=self.spent + price, left=left, returns=returns, broken=broken)
-
-
-def _is_owed(guard: Queue, left: Totals, victim: _Return) -> bool:
-    asked = dict(victim.asked)
-    is_above = (left.get(name, 0) + asked.get(name, 0) > guard.guaranteed.get(name, 0) for name in victim.short)
-    return within_guarantee(guard, left, victim.asked) or (bool(victim.short) and not any(is_above))
-
-
 class Victims(Candidates):
     def __init__(self, run: Run, standing: Standing, *, is_restrained: bool = True) -> None:
         """Without restraint, minRuntime and disruption budgets are ignored, to learn whether they are in the way."""
@@ -117,6 +36,8 @@ class Victims(Candidates):
         self._standing = standing
         self._units: dict[str, Unit | None] = {}
         self._own_path = {queue.name for queue in state.queues.path(standing.account)}
+        self._claimed = state.queues.queues[standing.guarantor].guaranteed if standing.guarantor else {}
+        self._stuck = [state.bound[uid] for uid in stuck_pods(run)]
         self._guards = cache(self._find_guards)
         self._kind_codes, kinds = state.tenants.classes("kind", _kind_of)
         self._kinds = list(kinds)
@@ -163,12 +84,15 @@ class Victims(Candidates):
             for uid in self._state.gangs[key].running:
                 self._units.pop(uid, None)
 
-    def _bounds(self) -> _Bounds:
+    def _bounds(self) -> Bounds:
         state = self._state
         guards = {account: found for account, _ in self._kinds if (found := self._guards(account))}
         left = {guard.name: state.queues.running(guard.name) for found in guards.values() for guard in found}
+        for pod in self._stuck:  # they do no work, so they are not what a queue borrows
+            for guard in self._guards(account_of_bound(pod)) or ():
+                add(left.get(guard.name, {}), pod.requests, -1)
         spent = state.spent_budgets() if self._budgets else Counter()
-        return _Bounds(self._budgets, spent, guards, left, dict.fromkeys(left, frozenset()))
+        return Bounds(self._budgets, spent, self._claimed, guards, left, dict.fromkeys(left, frozenset()))
 
     def _split_gang(self, key: GangKey) -> None:
         state, gang = self._state, self._state.gangs[key]
@@ -209,7 +133,7 @@ class Victims(Candidates):
         kinds_owed: dict[str, list[int]] = {}
         for code, (account, _) in enumerate(self._kinds):
             for guard in self._guards(account) or ():
-                if all(running[guard.name].get(name, 0) <= most for name, most in guard.guaranteed.items()):
+                if self._claimed.keys() <= guard.guaranteed.keys() and within_all(guard, running[guard.name]):
                     for resource in guard.guaranteed.keys() & running[guard.name].keys():
                         kinds_owed.setdefault(resource, []).append(code)
         within = np.zeros(len(self._kind_codes), np.bool_)
@@ -229,7 +153,7 @@ class Victims(Candidates):
         state.backlog.victims_ripen_at = min(state.backlog.victims_ripen_at, first)
         return young
 
-    def _out_of_budget(self, bounds: _Bounds) -> Mask:
+    def _out_of_budget(self, bounds: Bounds) -> Mask:
         if (budgets := bounds.budgets) is None:
             return np.zeros(len(self._kind_codes), np.bool_)
         codes, covers = self._state.tenants.classes("budgets", budgets.covering, budgets.coverage)

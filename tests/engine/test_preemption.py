@@ -4,8 +4,8 @@ import pytest
 
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import GPU
-from tests.support.engine_world import EngineWorld
-from tests.support.objects import anti_affinity, budget, foreign, gang, node, pod, pods, queue
+from tests.support.engine_world import EngineWorld, RecreatingWorld
+from tests.support.objects import affinity, anti_affinity, budget, foreign, gang, node, pod, pods, queue, spread, taint
 from tests.support.steps import AT_LIMIT, BOUND, INCOMPLETE, NO_ROOM, Create, Expect, On, Says
 
 HIGH = {"priority": 10}
@@ -132,6 +132,8 @@ def test_a_budget_is_counted_across_preemptors_and_looked_at_again_when_it_chang
     world.cycle()
     world.patch("PodDisruptionBudget", "keep", {"status": {"disruptionsAllowed": 0}})
     expect(world, {"high-0": BOUND, "high-1": Says(NO_ROOM, "disruption budget default/keep")})
+    world.wait(400)
+    expect(world, {"high-1": Says(NO_ROOM, "as they drain, and disruption budget default/keep")})
     world.delete("PodDisruptionBudget", "keep")
     expect(world, {"high-*": BOUND})
 
@@ -231,3 +233,51 @@ def test_work_that_cannot_preempt_is_not_searched_for_again_as_pods_come_and_go(
         world.delete("Pod", "brief")
     assert searches(world) == before == 20
     expect(world, {"high-*": NO_ROOM, "past": AT_LIMIT})
+
+
+def test_priority_and_reclaim_do_not_take_turns_for_ever():
+    world = RecreatingWorld(node("n1", 8), [queue(name, guaranteed={GPU: 4}) for name in "ab"])
+    for name in "ab":
+        world.create(pod(f"{name}-low", 4, cpu=40, namespace=name, stops=30))
+        world.create(pod(f"{name}-high", 8, cpu=40, namespace=name, stops=30, **HIGH))
+    world.wait(3600)
+    assert len(world.evicted) <= 2
+
+
+def test_a_pod_does_not_evict_its_way_to_being_the_first_of_its_group():
+    labels, zones = {"app": "x"}, [node(f"n{n}", 8, labels={"zone": str(n)}) for n in range(2)]
+    world = RecreatingWorld(zones, foreign("other", "n0", 4), pod("low", 1, labels=labels, stops=30))
+    world.create(pod("high", 8, labels=labels, affinity=affinity(labels, "zone"), **HIGH))
+    assert not world.evicted
+
+
+def test_a_preemptor_whose_victims_keep_undoing_its_plan_gives_up():
+    labels, zones = {"app": "x"}, [node(f"n{n}", 8, labels={"zone": str(n)}) for n in range(2)]
+    low = pod("low", 1, labels=labels, stops=30, nodeSelector={"zone": "0"})
+    world = RecreatingWorld(zones, foreign("other", "n1", 8), low, foreign("port", "n0", 3))
+    world.create(pod("high", 4, labels=labels, topologySpreadConstraints=spread(labels, "zone"), **HIGH))
+    world.wait(3600)
+    assert 1 <= len(world.evicted) <= 3
+
+
+def test_a_pod_that_is_stuck_on_a_lost_node_does_not_make_its_queue_a_borrower():
+    world = EngineWorld(
+        [queue(name, guaranteed={GPU: 8}) for name in "ab"], node("n1", 8), pod("old", 8, namespace="b")
+    )
+    world.delete("Pod", "old", grace=30)
+    world.patch("Node", "n1", {"spec": {"taints": [taint("node.kubernetes.io/unreachable")]}})
+    Create(node("n2", 8), pod("new", 8, namespace="b")).run(world)
+    world.wait(200)
+    world.create(pod("a", 8, namespace="a"))
+    expect(world, {"new": BOUND, "a": NO_ROOM})
+
+
+def test_a_member_that_is_spared_before_its_bind_is_seen_is_one_tenant():
+    world = EngineWorld(node("n1", 8))
+    with world.paused():
+        world.create(pod("p", 1))
+        (placed,) = world.decide().starts[0].pods
+        world.state.begin_evicting([placed])
+        world.state.spare(placed.uid)
+        world.state.put_pod(placed)
+    assert world.state.tenants.pods == [placed]

@@ -9,7 +9,7 @@ import pytest
 
 from scheduler.model import names
 from scheduler.sandbox.manifests import GPU
-from tests.support.engine_world import EngineWorld
+from tests.support.engine_world import EngineWorld, RecreatingWorld
 from tests.support.invariants import admitted_by, requests_of
 from tests.support.objects import anti_affinity, gang, node, pod, queue
 
@@ -49,19 +49,12 @@ def random_job(draw, name):
     )
 
 
-class WatchedWorld(EngineWorld):
-    """Victims are recreated at once, and each plan is checked against the cluster that it was made in."""
+class WatchedWorld(RecreatingWorld):
+    """Each plan is checked against the cluster that it was made in."""
 
     def __init__(self, *objects):
-        self.beneficiaries, self._copies = set(), itertools.count()
+        self.beneficiaries = set()
         super().__init__(*objects)
-        self.on_eviction = self._recreate
-
-    def _recreate(self, victim):
-        manifest = copy.deepcopy(victim)
-        del manifest["spec"]["nodeName"], manifest["status"], manifest["metadata"]["annotations"][names.ADMITTED_QUEUE]
-        manifest["metadata"]["name"] = f"{name_of(victim).partition('.')[0]}.{next(self._copies)}"
-        self.create(manifest)
 
     def decide(self):
         plan = super().decide()

@@ -24,22 +24,25 @@ def on(name):
     return {"nodeSelector": {"kubernetes.io/hostname": name}}
 
 
-def start_time_under_a_stream(world, *, restarts=False, **options):
-    """One-GPU pods of 100 s or so keep coming, and a few always wait."""
+def start_time_under_a_stream(world, *, restarts=False, teams=("default",), backlog=4):
+    """Each team's one-GPU pods of 100 s or so keep coming. The gang is the first team's."""
     serials = itertools.count()
     while world.now < 1500:
         with world.paused():
-            while sum(name.startswith("small") and not seen.node for name, seen in world.pods().items()) < 4:
-                world.create(pod(f"small-{(n := next(serials))}", 1, runs=80 + n * 7 % 40, **options))
+            for team in teams:
+                while (
+                    sum(name.startswith(f"{team}-") and not seen.node for name, seen in world.pods().items()) < backlog
+                ):
+                    world.create(pod(f"{team}-{(n := next(serials))}", 1, runs=80 + n * 7 % 40, namespace=team))
             if world.now > 30 and "large-0" not in world.objects["Pod"]:
-                Create(gang("large", 2, 8, **options)).run(world)
+                Create(gang("large", 2, 8, namespace=teams[0])).run(world)
                 created = world.now
         if restarts:
             world.start()
         world.wait(5)
         if "large-0" in world.objects["Pod"] and world.pods()["large-0"].node:
             return world.now - created
-    return None
+    raise AssertionError("the gang never starts")
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -63,6 +66,38 @@ def test_a_gang_that_needs_both_quota_and_nodes_gets_one_and_then_the_other():
     world = EngineWorld(limited, queue("b"), node("n1", 8), node("n2", 8), node("n3", 8))
     Create([pod(f"b-{n}", 1, namespace="b", runs=600, **on(f"n{n}")) for n in (1, 2, 3)]).run(world)
     assert start_time_under_a_stream(world) < 600
+
+
+def test_a_small_queue_with_a_backlog_does_not_keep_the_one_hold():
+    world = EngineWorld([node(f"n{n}", 8) for n in range(3)], queue("a"), queue("b", limit={GPU: 1}))
+    assert start_time_under_a_stream(world, teams="ab", backlog=8) < 700
+
+
+def test_a_gang_the_size_of_its_guarantee_is_not_starved_by_its_own_queues_pods():
+    world = EngineWorld([node(f"n{n}", 8) for n in range(4)], [queue(name, guaranteed={GPU: 16}) for name in "ab"])
+    assert start_time_under_a_stream(world, teams="ab") < 700
+
+
+def test_a_pod_that_never_ends_idles_the_cluster_once_and_not_for_each_gang():
+    world = EngineWorld([node(f"n{n}", 8) for n in range(3)], pod("for-ever", 1))
+    Create([gang(f"large{n}", 3, 8, cpu=n + 1) for n in range(5)]).run(world)
+    world.wait(400)
+    world.create(pod("small", 1))
+    world.wait(3400)
+    expect(world, {"small": BOUND})
+    assert events(world) == ["made", "lapsed"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"namespace": "b", "priority": 10}, {"namespace": "c"}], ids=["priority", "reclaim"]
+)
+def test_a_preemptor_on_a_reserved_node_evicts_only_for_itself(options):
+    queues = [queue("a", guaranteed={GPU: 12}), queue("c", guaranteed={GPU: 4})]
+    world = EngineWorld(queues, node("n1", 8), node("n2", 8), pods("low", 16, 1, namespace="b"))
+    Create(gang("large", 2, 6, namespace="a", preemptionPolicy="Never")).run(world)
+    world.wait(400)
+    world.create(pod("urgent", 1, **options))
+    expect(world, {"urgent": BOUND, "large-*": HELD, "low-*": {BOUND: 15}})
 
 
 def test_a_hold_without_progress_lapses_and_backs_off_for_longer_each_time():
@@ -124,7 +159,7 @@ def draining(*objects, **options):
 
 def test_held_room_is_lent_to_pods_that_end_before_the_start_time():
     world = draining(activeDeadlineSeconds=1000, runs=1000)
-    expect(world, {"large": Says(NO_ROOM, "It starts by 1970-01-01 00:16:40 UTC")})
+    expect(world, {"large": Says(NO_ROOM, "It starts by 1970-01-01 00:16:40 UTC, unless")})
     Create(
         pod("open-ended", 1),
         pod("too-long", 1, activeDeadlineSeconds=800),

@@ -89,7 +89,7 @@ def test_what_a_pod_declares(manifest, gang, role, queue, refers_to):
     read = declared(manifest)
     assert ((read.membership.gang.name, read.membership.role) if read.membership else ("", "")) == (gang, role)
     assert (read.queue, read.fault) == (queue, None)
-    assert read.refers_to == tuple(api.partition("/")[0] for api in refers_to)
+    assert (read.membership.refers_to if gang else ()) == tuple(api.partition("/")[0] for api in refers_to)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_what_a_pod_declares(manifest, gang, role, queue, refers_to):
         (carrying([task(), task()]), INVALID, "a name of its own"),
         (carrying([task(name="")]), INVALID, "a name of its own"),
         (carrying([task(name=str(n)) for n in range(65)]), INVALID, "<= 64"),
-        (carrying([task(name=name, minMember=60_000) for name in "ab"]), INVALID, "limit is 100000"),
+        (carrying([task(name=name, minMember=60_000) for name in "ab"]), INVALID, "limit is 10000"),
         (carrying([task(tolerations=[{}] * 257)]), INVALID, "larger than a pod's"),
         (
             carrying([task(affinity=node_affinity({"matchExpressions": [expression("k", "Gt", "9" * 5000)]}))]),
@@ -151,7 +151,7 @@ def test_a_pod_that_is_refused(manifest, reason, words):
 def test_task_groups_size_the_room_and_set_no_minimum(groups, rules):
     policy = {yunikorn.POLICY: "gangSchedulingStyle=Hard placeholderTimeoutInSeconds=30"}
     expected = (Expected("a", 2, ONE_CPU, rules),)
-    assert declared(carrying(groups, **policy)).inline == Group(
+    assert declared(carrying(groups, **policy)).membership.inline == Group(
         total=(("cpu", 2000), ("pods", 2)), expected=expected, timeout=30
     )
 
@@ -173,7 +173,7 @@ def test_any_value_in_a_task_group_is_read_or_refused(field, value):
 
 def test_like_pods_share_what_was_decoded():
     first, second = (declared(carrying(task_groups(a=2))) for _ in range(2))
-    assert first is second
+    assert first.membership is second.membership
 
 
 QUOTA_STYLE = {"cpu": "2", "requests.cpu": "2", "limits.cpu": "8", "count/pods": "2", "requests.nvidia.com/gpu": 1}
@@ -227,8 +227,8 @@ TWO = pod_group(VOLCANO, "g", minMember=2, minTaskMember={"a": 1}, queue="q")
 @pytest.mark.parametrize(
     ("manifests", "group"),
     [
-        ([p({}, IN_VOLCANO, minimum=2, queue="q"), TWO], Group(2, (("a", 1),), "q")),
-        ([p(IN_PLUGINS, IN_VOLCANO), TWO], Group(2, (("a", 1),), "q")),
+        ([p({}, IN_VOLCANO, minimum=2, queue="q"), TWO], Group(2, (("a", 1),))),
+        ([p(IN_PLUGINS, IN_VOLCANO), TWO], Group(2, (("a", 1),))),
         ([p(IN_PLUGINS), pod_group(PLUGINS, "g"), TWO], Group(1)),
         ([p(IN_PLUGINS, role="a", role_minimum=3), pod_group(PLUGINS, "g")], Group(3, (("a", 3),))),
         (
@@ -246,7 +246,6 @@ def test_declarations_that_add_up(manifests, group):
     [
         ([p(IN_PLUGINS), TWO], INCOMPLETE, "PodGroup g of scheduling.x-k8s.io does not exist"),
         ([p({}, IN_VOLCANO, minimum=3), TWO], INVALID, "its minimum: 2, 3"),
-        ([p({}, IN_VOLCANO, queue="r"), TWO], INVALID, "its queue: q, r"),
         ([member("p", VOLCANO, "g", "a", role_minimum=2), TWO], INVALID, "minimum of role a: 1, 2"),
         ([p(IN_PLUGINS, IN_VOLCANO), pod_group(PLUGINS, "g", minMember=3), TWO], INVALID, "its minimum: 2, 3"),
         ([p({}, IN_VOLCANO), pod_group(VOLCANO, "g", networkTopology={})], UNSUPPORTED, "PodGroup g"),

@@ -1,9 +1,10 @@
 """Scenarios as data. Each runs against the bare engine and against a real control plane."""
 
-from tests.scenarios import accounting, gangs, neighbours, placement, preemption, preferences, queues
+from tests.scenarios import accounting, dialects, gangs, neighbours, placement, preemption, preferences, queues
 
 SCENARIOS = (
     gangs.SCENARIOS
+    | dialects.SCENARIOS
     | accounting.SCENARIOS
     | placement.SCENARIOS
     | neighbours.SCENARIOS

@@ -97,7 +97,6 @@ SCENARIOS = {
             node("n1"),
             pod("no-device", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
             pod("no-topology", annotations={"berth.dev/topology-required": "rack"}),
-            pod("no-group", labels={"scheduling.x-k8s.io/pod-group": "g"}),
             pod("scratch", volumes=[{"name": "tmp", "emptyDir": {}}]),
         ),
         Expect({"no-*": UNSUPPORTED, "no-device": Says(UNSUPPORTED, "DRA"), "scratch": BOUND}),

@@ -125,6 +125,19 @@ SCENARIOS = {
         Create(team("a", 1, 4, cpu=4)),
         Expect({"a-0": BOUND, "b-0": BOUND, "c-0": GONE}),
     ],
+    "a guarantee of CPUs does not protect a loan of GPUs": [
+        Create(guaranteed("a", 8), queue("b", guaranteed={"cpu": 32})),
+        *running(node("n1", 8), team("b", 2, 4, cpu=1)),
+        Create(team("a", 1, cpu=1)),
+        Expect({"a-0": BOUND, "b-*": {BOUND: 1}}),
+        Create(pod("again", 4, cpu=1, namespace="b")),
+        Expect({"again": NO_ROOM, "a-0": BOUND}),
+    ],
+    "priority and a guarantee together make room that neither could": [
+        *running(guaranteed("a", 8), queue("b"), node("n1", 8), team("a", 1), team("b", 1, 7)),
+        Create(pod("high", 8, namespace="a", **HIGH)),
+        Expect({"high": BOUND, "[ab]-*": GONE}),
+    ],
     "a sibling's loan under a shared limit is taken back": [
         Create(queue("org", limit={GPU: 4}), guaranteed("a", 2, parent="org"), queue("b", parent="org")),
         *running(node("n1", 16), team("b", 4), pod("outside", 1)),

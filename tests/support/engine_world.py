@@ -19,6 +19,7 @@ from scheduler.kube.objects import NodeObject, PodObject
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue
 from scheduler.kube.writes import binding_annotations
+from scheduler.model import names
 from scheduler.model.config import Config
 from scheduler.model.groups import PodGroup
 from scheduler.model.memo import Memo
@@ -71,7 +72,6 @@ class EngineWorld:
     def __init__(self, *objects, config=None, budget=128):
         self.config, self.budget = config or Config(), budget
         self.evicted = []  # manifests
-        self.on_eviction = lambda manifest: None
         self._arrivals, self._ends = {}, {}
         self._memo = Memo()
         self.objects = {kind: {} for kind in ("Node", "Queue", "Pod", *FACTS)}
@@ -230,7 +230,6 @@ class EngineWorld:
         if seconds := float(manifest["metadata"].get("annotations", {}).get(STOP_SECONDS, 0)):
             self._ends[name] = self.now + seconds
         self.delete("Pod", name, seconds)
-        self.on_eviction(manifest)
 
     def _put(self, state, manifest):
         if manifest["kind"] == "Node":
@@ -245,3 +244,14 @@ class EngineWorld:
             state.put_pod(pod)
         else:
             state.remove_pod(manifest["metadata"]["uid"])
+
+
+class RecreatingWorld(EngineWorld):
+    """Victims are created again at once, as a ReplicaSet would."""
+
+    def _evict(self, name):
+        super()._evict(name)
+        manifest = copy.deepcopy(self.evicted[-1])
+        del manifest["spec"]["nodeName"], manifest["status"], manifest["metadata"]["annotations"][names.ADMITTED_QUEUE]
+        manifest["metadata"]["name"] = f"{name.partition('.')[0]}.{len(self.evicted)}"
+        self.create(manifest)
