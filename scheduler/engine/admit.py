@@ -16,6 +16,7 @@ from scheduler.engine.remainders import end_remainders, role_held_for
 from scheduler.engine.run import Run
 from scheduler.engine.stand_ins import split_declared, stand_ins_for
 from scheduler.engine.state import State
+from scheduler.engine.topology import home_of
 from scheduler.model.gangs import GangKey
 from scheduler.model.names import DEFAULT_QUEUE
 from scheduler.model.pods import Phase, Pod
@@ -52,6 +53,7 @@ def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
     del run.state.changes.gangs[gang.key]
     gang.read_group(run.state.pod_groups.by_gang.get(gang.key, {}))
+    gang.read_topology()
     if gang.group:
         run.plan.groups.add(gang.key)
     if gang.group and gang.group.fault:
@@ -71,6 +73,10 @@ def regroup(run: Run, gang: Gang) -> None:
         run.state.deferred_gangs[gang.key] = gang.next_regroup
         return
     was_complete, gang.complete = gang.complete, started and not lacking.members
+    if (home := home_of(run.state, gang) if started and gang.waiting else None) != gang.home:
+        gang.home, was_complete = home, False
+        for waiter in gang.waiting.values():
+            run.state.backlog.withdraw(waiter.application)
     # A complete gang's members do not affect each other, so a large one costs only what changed.
     members = gang.touched if gang.complete and was_complete else gang.waiting
     candidates = [waiter for waiter in members.values() if waiter.can_be_tried]
@@ -184,7 +190,10 @@ def _file_alone(state: State, waiter: Waiter, mends: GangKey | None, draws: tupl
     filed = waiter.application
     if filed is None or filed.gang or (filed.mends, filed.draws) != (mends, draws):
         state.backlog.withdraw(filed)
-        state.backlog.add(Application(_by_shape(state, [waiter]), mends=mends, draws=draws))
+        home = state.gangs[waiter.pod.membership.gang].home if waiter.pod.membership else None
+        state.backlog.add(
+            Application({Shape.of(waiter.pod, state.neighbours, home): [waiter]}, mends=mends, draws=draws)
+        )
 
 
 def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need) -> None:
@@ -208,7 +217,7 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
             stand_ins = stand_ins_for(run, gang, [each.pod for each in chosen], chosen[0].account)
         groups = _by_shape(run.state, chosen)
         groups |= {shape: groups.get(shape, []) + waiters for shape, waiters in stand_ins.items()}
-        gang.core = Application(groups, gang=gang.key, followers=followers)
+        gang.core = Application(groups, gang=gang.key, topology=gang.topology, followers=followers)
         backlog.add(gang.core)
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from scheduler.engine.admit import regroup
 from scheduler.engine.backlog import MENDER, PREEMPTOR, Application, Line
 from scheduler.engine.fairness import fair_order
-from scheduler.engine.fill import fill
 from scheduler.engine.limits import limit_wait, limits_in_the_way
 from scheduler.engine.lost_members import fill_vacancy, vacancies_for
-from scheduler.engine.placement import place, take_seats
+from scheduler.engine.placement import fits, place, take_promised_seats
 from scheduler.engine.plan import Failure, Start
 from scheduler.engine.preempt import contend
 from scheduler.engine.promises import drop_promise, own_holds
@@ -18,6 +17,7 @@ from scheduler.engine.remainders import draw, hold_remainder, likeliest_hold, re
 from scheduler.engine.reserve import due_at
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
+from scheduler.engine.topology import is_at_home
 from scheduler.engine.transaction import Transaction
 from scheduler.model.waits import Reason, Wait
 
@@ -134,7 +134,7 @@ def _try(run: Run, transaction: Transaction, application: Application) -> Wait |
     state = run.state
     if excesses := limits_in_the_way(run, application):
         return limit_wait(application, excesses, state.queues.running)
-    if application.promise and _take_promised_seats(run, transaction, application):
+    if application.promise and _take_up_promise(run, transaction, application):
         wait = None
     elif (wait := place(run, transaction, application)) and (action := _loan_for(run, application)):
         transaction.rollback()
@@ -144,13 +144,12 @@ def _try(run: Run, transaction: Transaction, application: Application) -> Wait |
     return wait
 
 
-def _take_promised_seats(run: Run, transaction: Transaction, application: Application) -> bool:
+def _take_up_promise(run: Run, transaction: Transaction, application: Application) -> bool:
     """Another hold on a preemptor's node stands for pods that have yet to leave it, and those still count."""
     assert application.promise
     holds, seats = run.state.holds, application.promise.seats
-    run.state.nominations.view_as(application.priority)
     with holds.lifted(holds.on(set(seats.values())) if application.promise.is_firm else ()):
-        return take_seats(run, transaction, application.groups, seats)
+        return take_promised_seats(run, transaction, application)
 
 
 def _loan_for(run: Run, application: Application) -> str:
@@ -171,7 +170,7 @@ def _borrow(run: Run, transaction: Transaction, application: Application, action
         run.plan.applications_tried[application.profile, action] += action == "backfill"
         holds = state.holds.over_room_for([shape.requests for shape in application.groups])
         with state.holds.lifted(reserved.intersection(holds)):
-            return bool(holds) and not fill(run, transaction, application.groups)
+            return bool(holds) and fits(run, transaction, application)
 
 
 def _start(run: Run, transaction: Transaction, application: Application) -> None:
@@ -199,5 +198,7 @@ def _start(run: Run, transaction: Transaction, application: Application) -> None
         gang.preparing = [member for member in application.members if member.choices]
         hold_remainder(run, gang, stand_ins, run.now)
         regroup(run, gang)
-    elif application.draws and draw(state, application, pods[0]):
-        regroup(run, state.gangs[application.draws[0]])
+    elif membership := pods[0].membership:  # the members behind it may have lost their held room, or found a home
+        gang = state.gangs[membership.gang]
+        if draw(state, application, pods[0]) or (gang.home and not is_at_home(state, gang.home, pods[0].node)):
+            regroup(run, gang)

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from scheduler.engine.holds import Hold
 from scheduler.engine.needs import Needs
 from scheduler.engine.neighbours import Neighbours
-from scheduler.model.gangs import GangKey
+from scheduler.model.gangs import GangKey, Home, Topology
 from scheduler.model.pods import Age, Phase, Pod
 from scheduler.model.resources import Amounts, Totals, add
 from scheduler.model.rules import NO_POD_RULES, NodeRules, PodQuery, PodRules
@@ -38,11 +38,12 @@ class Shape(Struct, frozen=True, cache_hash=True):
     node_rules: NodeRules
     pod_rules: PodRules
     matched_by: frozenset[PodQuery]  # stands for its labels and namespace, as far as any rule can see them
+    home: Home | None = None  # set where it joins a gang that has a topology
     gathers: bool = False  # pieces of room for pods of unknown size, which are best kept together
 
     @classmethod
-    def of(cls, pod: Pod, neighbours: Neighbours) -> "Shape":
-        return cls(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, neighbours.matched_by(pod))
+    def of(cls, pod: Pod, neighbours: Neighbours, home: Home | None = None) -> "Shape":
+        return cls(pod.profile, pod.requests, pod.node_rules, pod.pod_rules, neighbours.matched_by(pod), home)
 
     @property
     def is_independent(self) -> bool:
@@ -133,6 +134,7 @@ class Application:
         "priority",
         "promise",
         "rank",
+        "topology",
     )
     line: "Line"
     promise: Promise | None
@@ -143,6 +145,7 @@ class Application:
         groups: Groups,
         *,
         gang: GangKey | None = None,
+        topology: Topology | None = None,
         followers: Sequence[Waiter] = (),
         mends: GangKey | None = None,
         draws: tuple[GangKey, str] | None = None,
@@ -151,6 +154,7 @@ class Application:
         self.everyone = [member for group in groups.values() for member in group]
         self.members = [member for member in self.everyone if not member.is_stand_in] if gang else self.everyone
         self.gang = gang  # set where the members are a gang's minimum
+        self.topology = topology
         self.followers = followers  # elastic members, which wait for the minimum and share its reason
         self.mends = mends  # set where the one member is lacked by a short gang
         self.draws = draws  # set where room is held for it: by this gang, for this role
@@ -268,6 +272,7 @@ class Backlog:
             application.mends,
             application.draws,
             application.gang is None,
+            application.topology,
             application.preempts,
             application.deadline,
             promise,

@@ -22,7 +22,7 @@ Demand = tuple[int, Counts]  # a number of members, and how many of them each no
 
 def is_hopeless(run: Run, remaining: Remaining) -> bool:
     state, nodes = run.state, run.state.nodes
-    by_shape = {shape: (count, _slots(run, shape, remaining)) for shape, count in remaining.items()}
+    by_shape = {shape: (count, slots_for(run, shape, remaining)) for shape, count in remaining.items()}
     # A StatefulSet's members differ in their claims, but its other rules count them together.
     if _breaks_a_rule(state, by_shape) or _breaks_a_rule(state, _merged(by_shape, _without_claims)):
         return True
@@ -41,7 +41,7 @@ def is_hopeless(run: Run, remaining: Remaining) -> bool:
     return False
 
 
-def _slots(run: Run, shape: Shape, remaining: Remaining) -> Counts:
+def slots_for(run: Run, shape: Shape, remaining: Remaining) -> Counts:
     final = [rule for rule in pod_rules_of(shape) if rule.is_final(run.state, shape, remaining)]
     (rows,) = feasible_nodes(run, shape, final).nonzero()
     slots = np.zeros(len(run.state.nodes), np.int64)

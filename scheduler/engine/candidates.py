@@ -69,6 +69,7 @@ class Candidates(ABC):
     """Valid until a tenant comes or goes. Tables are worked out on first use, and have a column 0 for lost nodes."""
 
     allowance = Allowance()
+    premium: float  # how many times as much a preferred domain may cost as scattered nodes
 
     def __init__(self, run: Run, eligible: Mask) -> None:
         self._run, self._tenants, self._nodes = run, run.state.tenants, run.state.nodes
@@ -103,9 +104,12 @@ class Candidates(ABC):
         for cell in set(self._cells[gone].tolist()):
             self._newest[cell] = max([pod.created for pod in self.on_row(cell - 1)], default=0)
 
-    def pods(self, which: Mask | Rows | slice = slice(None)) -> list[Pod]:
+    def pods(self, which: Mask | Rows | slice) -> list[Pod]:
         slots = self.slots[which]
         return [self._tenants.pods[slot] for slot in slots[self.eligible[slots]].tolist()]
+
+    def within(self, nodes: Mask | None, most: int) -> list[Pod]:
+        return self.pods(slice(most) if nodes is None else np.flatnonzero(np.append(False, nodes)[self._cells])[:most])
 
     def on_row(self, row: int) -> list[Pod]:
         return self.pods(np.flatnonzero(self._cells == row + 1))
@@ -140,6 +144,13 @@ class Candidates(ABC):
         run.steps += len(rows) // 500
         rows = rows[np.lexsort((-self._newest[rows + 1], cost[rows].astype(np.float32)))]
         return ((float(cost[row]), int(row)) for row in rows)
+
+    def survey(self, shape: Shape, wanted: int) -> tuple[Scores, Scores]:
+        """For each node: the most such pods that it could take, and about what it costs to add one."""
+        if not len(self.slots):
+            return self._most_slots(shape), np.zeros(len(self._nodes))
+        tiers = self._tiers_for(wanted)
+        return self._most_slots(shape), np.maximum(self._cost_of_room(shape, tiers), tiers.estimates.min())
 
     def _tiers_for(self, wanted: int) -> _Tiers:
         if wanted not in self._tiers:

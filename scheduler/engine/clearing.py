@@ -59,12 +59,9 @@ class Clearing:
         self._members_gained: dict[tuple[Shape, frozenset[Unit]], int] = {}
         self._bound = BOUND + _STEPS_PER_MEMBER * sum(map(len, groups.values()))
 
-    def is_possible(self) -> bool:
-        return self._candidates.could_serve(self._groups, self._excesses())
-
     def find(self) -> Cleared | None:
         """The state is left as it was."""
-        if not self.is_possible():
+        if not self._candidates.could_serve(self._groups, self._excesses()):
             return None
         with self._evictions:
             seats = self._settle(self._seat_one_by_one())
@@ -149,17 +146,20 @@ class Clearing:
         return moved
 
     def _seat_with_all_gone(self) -> Seats | None:
-        if is_uniform(self._groups) or len(self._candidates.slots) > _MOST_TO_EMPTY:
+        if is_uniform(self._groups) or len(self._nearby()) > _MOST_TO_EMPTY:
             return None
         offers = self._start_again()
         short = {
             unit: {name for node in unit.by_node for name in shortfall(self._nodes.spare(node), self._asked)}
-            for unit in offers.units(offers.unwanted(self._candidates.pods(), self._groups))
+            for unit in offers.units(offers.unwanted(self._nearby(), self._groups))
         }
         self._run.steps += len(short)
         for unit in reversed(dearest_first(short)):
             offers.take(self._evictions, offers.bundle(unit, short[unit]))
         return self._arrange()
+
+    def _nearby(self) -> list[Pod]:
+        return self._candidates.within(self._run.confinement, _MOST_TO_EMPTY + 1)
 
     def _settle(self, seats: Seats | None) -> Seats | None:
         """Free the quota too. Any eviction may have taken a pod that an earlier member wanted to be near."""

@@ -27,6 +27,8 @@ class Stayers(Candidates):
     One with no deadline is expected to last as long again as it has, so that pods which never end come to be avoided.
     """
 
+    premium = math.inf
+
     def __init__(self, run: Run) -> None:
         tenants = run.state.tenants
         eligible = np.ones(len(tenants.pods), np.bool_)

@@ -14,6 +14,7 @@ from scheduler.engine.plugins.attach_limits import AttachLimits
 from scheduler.engine.plugins.base import Rule
 from scheduler.engine.plugins.bound_volumes import BoundVolumes
 from scheduler.engine.plugins.claims import Claims
+from scheduler.engine.plugins.gang_domain import GangDomain
 from scheduler.engine.plugins.node_affinity import NodeAffinity
 from scheduler.engine.plugins.pod_affinity import PodAffinity
 from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
@@ -24,7 +25,7 @@ from scheduler.engine.plugins.unbound_claims import UnboundClaims
 from scheduler.engine.run import Run
 
 # Their answers stand until a node changes.
-NODE_RULES = (ProfileNodes(), NodeAffinity(), Taints())
+NODE_RULES = (ProfileNodes(), NodeAffinity(), Taints(), GangDomain())
 # Their answers move with pods and volumes.
 POD_RULES = (
     Claims(),
@@ -43,10 +44,17 @@ def pod_rules_of(shape: Shape) -> tuple[Rule, ...]:
     return tuple(rule for rule in POD_RULES if rule.applies(shape))
 
 
+def node_rules_of(shape: Shape) -> list[Rule]:
+    return [rule for rule in NODE_RULES if rule.applies(shape)]
+
+
 def matching_nodes(run: Run, shape: Shape) -> Mask:
-    """By the node rules alone. The result is shared: do not write to it."""
-    key = ("matching", shape.profile, shape.node_rules)
-    return run.state.nodes.derived(key, lambda: reduce(and_, (answer(run, rule, shape) for rule in NODE_RULES)))
+    """By the node rules alone, and the run's confinement. The result may be shared: do not write to it."""
+    key = ("matching", shape.profile, shape.node_rules, shape.home and shape.home.required)
+    mask = run.state.nodes.derived(
+        key, lambda: reduce(and_, (answer(run, rule, shape) for rule in node_rules_of(shape)))
+    )
+    return mask if run.confinement is None else mask & run.confinement
 
 
 def feasible_nodes(run: Run, shape: Shape, rules: Iterable[Rule] | None = None) -> Mask:

@@ -72,6 +72,9 @@ def _declarations(candidates: list[Waiter]) -> Iterator[tuple[str, set[str]]]:
     yield "their schedulerName", {waiter.pod.profile for waiter in candidates}
     memberships = {waiter.pod.membership for waiter in candidates if waiter.pod.membership}
     yield names.MIN_MEMBERS, {str(each.minimum) for each in memberships if each.minimum}
+    topologies = [each.topology for each in memberships if each.topology]
+    yield names.TOPOLOGY_REQUIRED, {each.required for each in topologies if each.required}
+    yield names.TOPOLOGY_PREFERRED, {",".join(each.preferred) for each in topologies if each.preferred}
     roles: dict[str, set[str]] = {}
     for each in memberships:
         if each.role_minimum:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from scheduler.engine.backlog import Application, Groups, Waiter
 from scheduler.engine.counting import count
 from scheduler.engine.pod_groups import settle
-from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.gangs import GangKey, Home, Membership, Topology
 from scheduler.model.groups import Group
 from scheduler.model.pods import WAITING, Age, Phase, Pod
 
@@ -32,6 +32,8 @@ class Gang:
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
     group: Group | None = None  # where its members speak another scheduler's dialect
+    topology: Topology | None = None
+    home: Home | None = None  # as its waiting members were filed
     stand_ins: Groups = field(default_factory=dict)  # for the members that its group declares, and that are yet to come
     core: Application | None = None  # its minimum, as last filed
     preparing: list[Waiter] = field(default_factory=list)  # members of its minimum that had claims to bind
@@ -52,6 +54,14 @@ class Gang:
         """Takes the PodGroups of its name, by API group."""
         members = [each for _, each in self._current()] if any(each.is_in_group for _, each in self.census) else []
         self.group = settle(self.key.name, members, objects) if any(each.is_in_group for each in members) else None
+
+    def read_topology(self) -> None:
+        """One member is enough to declare either part, and a waiting member's word comes first."""
+        has_any = any(each.topology for _, each in self.census)
+        said = [each.topology for _, each in self._current() if each.topology] if has_any else []
+        required = next((each.required for each in said if each.required), "")
+        preferred = next((each.preferred for each in said if each.preferred), ())
+        self.topology = Topology(required, preferred) if said else None
 
     @property
     def is_running(self) -> bool:

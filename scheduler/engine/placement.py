@@ -7,6 +7,8 @@ from scheduler.engine.fill import fill, put
 from scheduler.engine.run import PAUSE_PER_STEP, Run
 from scheduler.engine.search import Search, Verdict
 from scheduler.engine.shortfall import diagnose, gave_up
+from scheduler.engine.topology import confinements, is_in_one_domain
+from scheduler.engine.topology_waits import no_domain
 from scheduler.engine.transaction import Transaction
 from scheduler.model.waits import Wait
 
@@ -15,14 +17,31 @@ def place(run: Run, transaction: Transaction, application: Application) -> Wait 
     """Place every member in the transaction, or say why that is not possible."""
     groups, checkpoint = application.groups, transaction.checkpoint()
     run.state.nominations.view_as(application.priority)
+    if (topology := application.topology) and len(run.state.nodes):
+        if _place_by_topology(run, transaction, application):
+            return None
+        if topology.required and (wait := no_domain(run, application, topology.required)):
+            return wait
     if not (left := fill(run, transaction, groups)):
         return None
     wait = diagnose(run, application, left)
     return _search(run, transaction, application, wait) if _may_yet_fit(run, transaction, groups, checkpoint) else wait
 
 
+def fits(run: Run, transaction: Transaction, application: Application) -> bool:
+    """A quick try with no search, for trials. After a failure nothing is placed."""
+    checkpoint = transaction.checkpoint()
+    run.state.nominations.view_as(application.priority)
+    for nodes in confinements(run, application.groups, application.topology):
+        with run.confined(nodes):
+            if not fill(run, transaction, application.groups):
+                return True
+        transaction.rollback(checkpoint)
+    return False
+
+
 def arrange(run: Run, transaction: Transaction, groups: Groups) -> bool:
-    """The same for trials, which need no reason. After a failure, the caller rolls back."""
+    """With a search if need be, and no reason. After a failure, the caller rolls back."""
     checkpoint = transaction.checkpoint()
     if not fill(run, transaction, groups):
         return True
@@ -46,9 +65,39 @@ def take_seats(run: Run, transaction: Transaction, groups: Groups, seats: Seats)
     return True
 
 
+def take_promised_seats(run: Run, transaction: Transaction, application: Application) -> bool:
+    seats = application.promise.seats if application.promise else {}
+    key = application.topology.required if application.topology else ""
+    if key and not is_in_one_domain(run.state.nodes, key, set(seats.values())):
+        return False
+    run.state.nominations.view_as(application.priority)
+    return take_seats(run, transaction, application.groups, seats)
+
+
 def is_uniform(groups: Groups) -> bool:
     """Then only the number of places matters, and `fill` finds them if they exist."""
     return len(groups) == 1 and next(iter(groups)).is_independent
+
+
+def _place_by_topology(run: Run, transaction: Transaction, application: Application) -> bool:
+    """The whole cluster is left to the usual way. Searches are paced as they are there."""
+    line, checkpoint, steps = application.line, transaction.checkpoint(), run.steps
+    may_search = line.next_search <= run.now
+    for nodes in confinements(run, application.groups, application.topology):
+        with run.confined(nodes):
+            if nodes is not None and (
+                arrange(run, transaction, application.groups)
+                if may_search
+                else not fill(run, transaction, application.groups)
+            ):
+                return True
+        transaction.rollback(checkpoint)
+    run.budget -= (run.steps - steps) // 4
+    if not may_search:
+        run.state.backlog.postponed[line] = None
+    elif application.topology and application.topology.required and not is_uniform(application.groups):
+        line.next_search = run.now + (run.steps - steps) * PAUSE_PER_STEP
+    return False
 
 
 def _may_yet_fit(run: Run, transaction: Transaction, groups: Groups, checkpoint: int) -> bool:

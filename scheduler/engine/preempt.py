@@ -10,9 +10,10 @@ from itertools import islice
 from scheduler.engine import preemption_words as words
 from scheduler.engine.admit import regroup
 from scheduler.engine.backlog import Application, Groups, Hindrance, Line, by_rank, total_of
-from scheduler.engine.clearing import Cleared, Clearing
+from scheduler.engine.clearing import Cleared
+from scheduler.engine.domain_clearing import clear
 from scheduler.engine.fairness import fair_order
-from scheduler.engine.placement import take_seats
+from scheduler.engine.placement import take_promised_seats
 from scheduler.engine.plan import Eviction, VictimSearch
 from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
 from scheduler.engine.queues import Path, account_of_bound
@@ -121,10 +122,8 @@ class _Preemptor:
             if not line.ready and not line.is_preempting:
                 self._run.steps += 2
                 with self._own_holds_lifted([line.head]):
-                    clearings = (
-                        self._clearing(line.head.groups, *each) for each in claims_of(state, line.head, line.asked)
-                    )
-                    if line.hindrance or any(each.is_possible() for each in clearings):
+                    claims = claims_of(state, line.head, line.asked)
+                    if line.hindrance or any(self._could_serve(line, *each) for each in claims):
                         state.backlog.contenders[line] = None
 
     def serve(self, line: Line) -> None:
@@ -150,11 +149,10 @@ class _Preemptor:
         assert promise
         seats = promise.seats
         lesser = [hold for hold in state.holds.on(set(seats.values())) if not hold.is_firm]
-        state.nominations.view_as(application.priority)
         with state.holds.lifted([*own_holds(application), *lesser]), Transaction(state) as trial:
             if find_excesses(state.queues, state.queues.path(application.account), application.line.asked):
                 return False
-            if not take_seats(self._run, trial, application.groups, seats):
+            if not take_promised_seats(self._run, trial, application):
                 return False
         nodes = set(seats.values())
         promise.awaited = {pod.uid for pod in self.leaving if pod.node in nodes or pod.uid in promise.awaited}
@@ -188,11 +186,11 @@ class _Preemptor:
             victims = self._victims_for(standing, True)  # before leaving pods come back, and count against their queues
             with Transaction(state) as trial:
                 self._narrow(trial, standing)
-                cleared = self._clearing(groups, standing, limits).find()
+                cleared = clear(self._run, groups, first.topology, victims, limits)
                 if cleared and not invites_reclaim(state, standing.account, asked, cleared.pods):
                     return (standing, cleared), None
                 if not cleared and victims.is_hindered and not hindrance:
-                    unrestrained = self._clearing(groups, standing, limits, is_restrained=False).find()
+                    unrestrained = clear(self._run, groups, first.topology, self._victims_for(standing, False), limits)
                     hindrance = words.hindrance(self._run, unrestrained.pods) if unrestrained else None
         return None, hindrance
 
@@ -223,8 +221,9 @@ class _Preemptor:
             self._victims[standing, is_restrained] = Victims(self._run, standing, is_restrained=is_restrained)
         return self._victims[standing, is_restrained]
 
-    def _clearing(self, groups: Groups, standing: Standing, limits: Path, *, is_restrained: bool = True) -> Clearing:
-        return Clearing(self._run, groups, self._victims_for(standing, is_restrained), limits)
+    def _could_serve(self, line: Line, standing: Standing, limits: Path) -> bool:
+        excesses = find_excesses(self._state.queues, limits, line.asked)
+        return self._victims_for(standing, True).could_serve(line.head.groups, excesses)
 
     def _commit(self, together: list[Application], standing: Standing, cleared: Cleared) -> None:
         run, state, pods = self._run, self._state, cleared.pods

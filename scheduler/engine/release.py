@@ -6,8 +6,8 @@ A gang that once had its minimum may be doing useful work, so it goes only if so
 from itertools import islice
 
 from scheduler.engine.backlog import Line
-from scheduler.engine.fill import fill
 from scheduler.engine.gangs import Gang, choose_members, run_id
+from scheduler.engine.placement import fits
 from scheduler.engine.plan import Cause, Eviction, Victim
 from scheduler.engine.promises import own_holds
 from scheduler.engine.quota import find_excesses
@@ -117,10 +117,9 @@ def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
     application, checkpoint = line.head, transaction.checkpoint()
     run.budget -= len(application.members)
     run.plan.applications_tried[application.profile, run.action] += 1
-    run.state.nominations.view_as(application.priority)
     try:
         with run.state.holds.lifted(own_holds(application)):
-            return not _is_at_limit(run.state, line) and not fill(run, transaction, application.groups)
+            return not _is_at_limit(run.state, line) and fits(run, transaction, application)
     except Exception as error:  # as in allocate, one application's fault stops nothing else
         run.plan.errors.append((application.members[0].pod, error))
         return False

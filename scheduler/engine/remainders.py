@@ -6,10 +6,12 @@ from scheduler.engine.backlog import Application, Seats, Waiter
 from scheduler.engine.fill import fill
 from scheduler.engine.gangs import Gang
 from scheduler.engine.holds import Hold, Remainder
+from scheduler.engine.plugins.gang_domain import within_home
 from scheduler.engine.queues import account_of_bound, queue_of
 from scheduler.engine.run import Run
 from scheduler.engine.stand_ins import stand_ins_for
 from scheduler.engine.state import State
+from scheduler.engine.topology import home_of
 from scheduler.engine.transaction import Transaction
 from scheduler.model.gangs import GangKey
 from scheduler.model.groups import Group
@@ -41,7 +43,7 @@ def restore_remainders(run: Run) -> None:
             pods = sorted((state.bound[uid] for uid in gang.running), key=lambda pod: pod.age)
             since = min(pod.started for pod in pods) - state.clock_offset
             if since + _hold_seconds(state, gang) > run.now:
-                with Transaction(state) as trial:
+                with Transaction(state) as trial, run.confined(within_home(state.nodes, home_of(state, gang))):
                     fill(run, trial, stand_ins_for(run, gang, pods, account_of_bound(pods[0])))
                     seats = trial.seats
                 hold_remainder(run, gang, seats, since)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from scheduler.engine.backlog import Application, Line, by_rank
-from scheduler.engine.clearing import Clearing
+from scheduler.engine.domain_clearing import clear
 from scheduler.engine.draining import Stayers, measure_progress, reservation_wait
 from scheduler.engine.fairness import fair_order
 from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
@@ -94,7 +94,7 @@ def _plan_first(run: Run, applications: Iterator[Application]) -> bool:
             try:
                 with state.holds.lifted(own_holds(application)):
                     is_hopeless = any(each.is_hopeless for each in excesses)
-                    cleared = None if is_hopeless else Clearing(run, application.groups, stayers).find()
+                    cleared = None if is_hopeless else clear(run, application.groups, application.topology, stayers)
             except Exception as error:  # as in allocate, one application's fault stops nothing else
                 run.plan.errors.append((application.members[0].pod, error))
                 cleared = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 from scheduler.engine.backlog import Line, Waiter
+from scheduler.engine.nodes import Mask
 from scheduler.engine.plan import Plan
 from scheduler.engine.state import State
 from scheduler.model.waits import Wait
@@ -27,6 +28,7 @@ class Run:
         self.budget = budget  # pods left to try in this slice
         self.steps = 0  # evaluations of one shape against all nodes, or work of like cost: 0.1 ms or so
         self.action = ""
+        self.confinement: Mask | None = None  # the only nodes that placement may use, for the moment
         self.stopwatch = stopwatch  # only ever reported: no decision depends on it
         self.lap_began = stopwatch()
 
@@ -49,6 +51,14 @@ class Run:
         self.action = outer
         if action != outer:
             self.plan.action_seconds[action] = self.plan.action_seconds.get(action, 0) + self.stopwatch() - began
+
+    @contextmanager
+    def confined(self, nodes: Mask | None) -> Iterator[None]:
+        outer, self.confinement = self.confinement, nodes
+        try:
+            yield
+        finally:
+            self.confinement = outer
 
     def plugin(self, name: str, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         began = self.stopwatch()

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.engine.backlog import Application, Groups, Shape
-from scheduler.engine.eligibility import NODE_RULES, answer, matching_nodes, pod_rules_of
+from scheduler.engine.eligibility import NODE_RULES, answer, matching_nodes, node_rules_of, pod_rules_of
 from scheduler.engine.nodes import Mask, NodeTable
+from scheduler.engine.plugins import resources
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run
 from scheduler.model.resources import PODS, describe, to_readable
@@ -49,7 +50,7 @@ def diagnose(run: Run, application: Application, left: Groups) -> Wait:
     first, *others = (
         Wait(
             Reason.UNSCHEDULABLE,
-            _cause(application, each.cause),
+            cause_for(application, each.cause),
             each.remedy,
             ". ".join(filter(None, [*before, each.fact, _census(nodes, ruled_out)])),
             resource=each.resource,
@@ -61,7 +62,7 @@ def diagnose(run: Run, application: Application, left: Groups) -> Wait:
 
 
 def gave_up(application: Application, greedy: Wait) -> Wait:
-    cause = _cause(application, "the search for a placement reached its bound")
+    cause = cause_for(application, "the search for a placement reached its bound")
     detail = f"One may exist. In the first try, {greedy.detail}"
     return Wait(Reason.UNSCHEDULABLE, cause, "wait for more room, or make the members more alike", detail)
 
@@ -70,14 +71,14 @@ def _find(run: Run, shape: Shape, wanted: int, unplaced: int, ruled_out: Counter
     state, nodes = run.state, run.state.nodes
     if not len(nodes):
         return [_Finding("the cluster has no nodes", "add a node", is_lasting=True)]
-    slots = np.min([nodes.allocatable(name) // float(amount) for name, amount in shape.requests], axis=0)
+    slots = resources.slots_when_empty(nodes, shape.requests)
     large_enough = slots > 0
     ruled_out["too small"] = _count(~large_enough)
     if not large_enough.any():
         return [_too_large(nodes, shape)._replace(is_lasting=True)]
 
     left = np.ones(len(nodes), np.bool_)
-    for rule in (*NODE_RULES, *pod_rules_of(shape)):
+    for rule in (*node_rules_of(shape), *pod_rules_of(shape)):
         allowed = answer(run, rule, shape)
         if (refused := left & large_enough & ~allowed).any():
             ruled_out.update(rule.count_refused(state, shape, refused))
@@ -137,7 +138,7 @@ def _lack_of_room(
     return findings
 
 
-def _cause(application: Application, why: str) -> str:
+def cause_for(application: Application, why: str) -> str:
     return f"This {subject(application)} in queue {queue_of(application.account)} cannot start: {why}"
 
 

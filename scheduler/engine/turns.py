@@ -3,7 +3,7 @@
 import math
 
 from scheduler.engine.backlog import Line
-from scheduler.engine.fill import fill
+from scheduler.engine.placement import fits
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run
 from scheduler.engine.shortfall import subject
@@ -44,6 +44,5 @@ def turn_wait(state: State, line: Line) -> Wait:
 
 
 def _fits(run: Run, line: Line) -> bool:
-    run.state.nominations.view_as(line.head.priority)
     with Transaction(run.state) as trial:
-        return not fill(run, trial, line.head.groups)
+        return fits(run, trial, line.head)

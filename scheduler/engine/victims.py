@@ -30,6 +30,8 @@ _PER_JOB, _PER_NODE_OF_SIZE = 1e-2, 1e-3
 
 
 class Victims(Candidates):
+    premium = 1.02  # a preference is not worth one more eviction
+
     def __init__(self, run: Run, standing: Standing, *, is_restrained: bool = True) -> None:
         """Without restraint, minRuntime and disruption budgets are ignored, to learn whether they are in the way."""
         self._state = state = run.state

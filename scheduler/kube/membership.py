@@ -1,11 +1,15 @@
 """Berth's own way of declaring a gang, in a pod's labels and annotations."""
 
+import re
+
 from scheduler.kube.objects import Metadata, Owner, PodObject
 from scheduler.model import names
-from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.gangs import GangKey, Membership, Topology
 from scheduler.model.waits import Reason, Wait
 
 LARGEST_MINIMUM = 100_000
+MOST_LEVELS = 8
+_LABEL_KEY = re.compile(r"([a-z0-9.-]{1,253}/)?[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
 
 
 def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
@@ -17,6 +21,7 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     if role_minimum and not role:
         cause = f"The annotation {names.ROLE_MIN_MEMBERS} is set on a pod with no role"
         role_minimum, role_fault = 0, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.ROLE}")
+    topology, topology_fault = _topology(metadata)
     fault = fault or role_fault
 
     controller = next((owner for owner in metadata.owner_references if owner.controller), None)
@@ -27,13 +32,18 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     elif max(minimum, role_minimum) > 1:
         cause = "The pod declares a minimum of members, but has no gang label and no controller"
         return None, Wait(Reason.INVALID_SPEC, cause, f"add the label {names.GANG}")
+    elif names.TOPOLOGY_REQUIRED in metadata.annotations:
+        cause = f"The annotation {names.TOPOLOGY_REQUIRED} is set on a pod that is in no gang"
+        return None, fault or Wait(Reason.INVALID_SPEC, cause, f"add the annotation {names.MIN_MEMBERS} and a gang")
     else:
         return None, fault
     owner = (controller.uid, f"{controller.kind}/{controller.name}") if controller else ("", "")
     written = metadata.annotations if pod.spec.node_name else {}
     run, is_elastic = written.get(names.GANG_RUN, ""), written.get(names.ELASTIC) == "true"
     run_minimum = _count(metadata, names.RUN_MINIMUM)[0] if written else 0
-    return Membership(key, minimum, role, role_minimum, *owner, run, is_elastic, run_minimum), fault
+    return Membership(
+        key, minimum, role, role_minimum, *owner, run, is_elastic, run_minimum, topology
+    ), fault or topology_fault
 
 
 def _key_of_controller(metadata: Metadata, controller: Owner) -> GangKey:
@@ -42,6 +52,20 @@ def _key_of_controller(metadata: Metadata, controller: Owner) -> GangKey:
     if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
         return GangKey(metadata.namespace, controller.name.removesuffix(suffix), "Deployment")
     return GangKey(metadata.namespace, controller.name, controller.uid)
+
+
+def _topology(metadata: Metadata) -> tuple[Topology | None, Wait | None]:
+    keys: list[tuple[str, ...]] = []
+    for annotation, most in ((names.TOPOLOGY_REQUIRED, 1), (names.TOPOLOGY_PREFERRED, MOST_LEVELS)):
+        text = metadata.annotations.get(annotation, "")
+        keys.append(tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",", most + 1))))) if text else ())
+        if len(keys[-1]) > most or not all(map(_LABEL_KEY.fullmatch, keys[-1])):
+            wanted = "one node label key" if most == 1 else f"up to {most} node label keys, separated by commas"
+            return None, Wait(
+                Reason.INVALID_SPEC, f"The annotation {annotation} is {text[:40]!r}", f"set it to {wanted}"
+            )
+    required, preferred = keys
+    return Topology("".join(required), preferred) if required or preferred else None, None
 
 
 def _count(metadata: Metadata, annotation: str) -> tuple[int, Wait | None]:

@@ -10,6 +10,20 @@ class GangKey(Struct, frozen=True, cache_hash=True):
     controller: str = ""
 
 
+class Topology(Struct, frozen=True, cache_hash=True):
+    """Node label keys. A *domain* is the nodes with one value of a key."""
+
+    required: str = ""
+    preferred: tuple[str, ...] = ()  # narrowest first
+
+
+class Home(Struct, frozen=True, cache_hash=True):
+    """Where a gang runs, for the members that join it. Each key comes with the values that its nodes have."""
+
+    required: tuple[str, frozenset[str]] | None = None  # with no value, any domain will do
+    preferred: tuple[tuple[str, frozenset[str]], ...] = ()
+
+
 class Membership(Struct, frozen=True, cache_hash=True):
     """What one pod says about its gang. A minimum of 0 was not declared."""
 
@@ -22,6 +36,7 @@ class Membership(Struct, frozen=True, cache_hash=True):
     run: str = ""  # once bound: tells the members that ran together from other runs under the same name
     is_elastic: bool = False  # once bound: it came on top of the minimum. Creation times are too coarse to tell
     run_minimum: int = 0  # once bound: its group's minimum at that time
+    topology: Topology | None = None
     refers_to: tuple[str, ...] = ()  # the API groups in which a PodGroup has its gang's name
     inline: Group | None = None  # the group, or as much of it as the pod carries itself
 

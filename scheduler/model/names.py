@@ -6,6 +6,7 @@ MIN_MEMBERS = "berth.dev/min-members"
 ROLE = "berth.dev/role"
 ROLE_MIN_MEMBERS = "berth.dev/role-min-members"
 TOPOLOGY_REQUIRED = "berth.dev/topology-required"
+TOPOLOGY_PREFERRED = "berth.dev/topology-preferred"
 
 # Written with the Binding, so that a pod's charge and its run survive both a restart and a change of its labels.
 ADMITTED_QUEUE = "berth.dev/admitted-queue"

@@ -96,7 +96,6 @@ SCENARIOS = {
         Create(
             node("n1"),
             pod("no-device", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
-            pod("no-topology", annotations={"berth.dev/topology-required": "rack"}),
             pod("scratch", volumes=[{"name": "tmp", "emptyDir": {}}]),
         ),
         Expect({"no-*": UNSUPPORTED, "no-device": Says(UNSUPPORTED, "DRA"), "scratch": BOUND}),

@@ -21,6 +21,7 @@ def pod(name, gpus=0, *, cpu=0, asks=None, namespace="default", labels=None, ann
     label_keys = {"queue": names.QUEUE, "gang": names.GANG, "role": names.ROLE}
     annotation_keys = {"minimum": names.MIN_MEMBERS, "role_minimum": names.ROLE_MIN_MEMBERS}
     annotation_keys |= {"runs": RUN_SECONDS, "stops": STOP_SECONDS}
+    annotation_keys |= {"required": names.TOPOLOGY_REQUIRED, "preferred": names.TOPOLOGY_PREFERRED}
 
     def take(keys):
         return {key: str(options.pop(option)) for option, key in keys.items() if option in options}

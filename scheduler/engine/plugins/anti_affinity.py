@@ -47,6 +47,10 @@ class AntiAffinity(Rule):
             if not term.weight:
                 yield Obstacle(term.topology_key, neighbours.holders[term], holding(term))
 
+    def is_one_to_a_node(self, state: State, shape: Shape) -> bool:
+        own = (term for term in shape.pod_rules.anti_affinity if term.query in shape.matched_by)
+        return any(state.nodes.label(term.topology_key).present.all() for term in own)
+
     def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
         bounds = [int(slots.sum())]
         for term in shape.pod_rules.anti_affinity:

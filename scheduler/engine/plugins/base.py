@@ -70,6 +70,10 @@ class Rule(ABC):
         """Whether the nodes that it refuses now stay refused, however the remaining members are placed."""
         return True
 
+    def is_one_to_a_node(self, state: State, shape: Shape) -> bool:
+        """Whether it keeps two such pods off one node."""
+        return False
+
     def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
         """An upper bound on how many such pods it lets onto nodes with room for `slots`."""
         return int(slots.sum())

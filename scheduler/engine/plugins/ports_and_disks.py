@@ -31,6 +31,8 @@ class PortsAndDisks(Rule):
         for clash in shape.pod_rules.clashes:
             yield Obstacle(OWN_NODE, state.neighbours.holders.get(clash, ()), holding(clash))
 
+    def is_one_to_a_node(self, state: State, shape: Shape) -> bool:
+        return not set(shape.pod_rules.clashes).isdisjoint(shape.pod_rules.holdings)
+
     def most(self, state: State, shape: Shape, remaining: Remaining, slots: Counts) -> int:
-        rules = shape.pod_rules
-        return int(slots.sum() if set(rules.clashes).isdisjoint(rules.holdings) else np.count_nonzero(slots))
+        return int(np.count_nonzero(slots) if self.is_one_to_a_node(state, shape) else slots.sum())

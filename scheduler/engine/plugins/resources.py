@@ -23,3 +23,8 @@ def slots(nodes: NodeTable, requests: Amounts, rows: Rows) -> Counts:
     for resource, amount in requests if len(rows) else ():
         np.minimum(fewest, nodes.free(resource)[rows] // amount, out=fewest)
     return fewest
+
+
+def slots_when_empty(nodes: NodeTable, requests: Amounts) -> Counts:
+    fewest = np.min([nodes.allocatable(name) // float(amount) for name, amount in requests], axis=0)
+    return np.asarray(np.minimum(fewest, _MOST_SLOTS), np.int64)
