@@ -6,7 +6,6 @@ the order of their estimates, and only until a good one is found. Then every can
 
 import heapq
 from collections.abc import Iterable
-from itertools import count
 from typing import NamedTuple
 
 from scheduler.engine.backlog import Groups, Seats, Shape, Waiter, total_of
@@ -42,7 +41,6 @@ class Cleared(NamedTuple):
 class _Offer(NamedTuple):
     price: float
     age: float
-    serial: int
     row: int
     choice: Chosen
     taken: int  # how many units had been taken when it was made
@@ -55,7 +53,6 @@ class Clearing:
         self._asked = total_of(groups)
         self._offers = Offers(run, candidates)
         self._evictions = Transaction(run.state)
-        self._serials = count()
         self._members_gained: dict[tuple[Shape, frozenset[Unit]], int] = {}
         self._bound = BOUND + _STEPS_PER_MEMBER * sum(map(len, groups.values()))
 
@@ -103,7 +100,7 @@ class Clearing:
             if choice := offers.for_node(shape, row):
                 cost = sum([unit.cost for unit in choice]) / self._gained(shape, choice, len(members))
                 age = -min([unit.created for unit in choice])
-                heapq.heappush(heap, _Offer(cost, age, next(self._serials), row, choice, len(offers.taken)))
+                heapq.heappush(heap, _Offer(cost, age, row, choice, len(offers.taken)))
             return bool(choice)
 
         while members:
@@ -112,11 +109,9 @@ class Clearing:
             if not heap:
                 break
             best = heapq.heappop(heap)
-            if best.taken != len(offers.taken):
+            if best.taken != len(offers.taken):  # if its price stands, it is the best again
                 price(best.row)
-                if not heap or heap[0].row != best.row:
-                    continue
-                best = heapq.heappop(heap)
+                continue
             if offers.take(self._evictions, best.choice):
                 members = fill(run, seating, {shape: members}).get(shape, [])
                 heapq.heappush(heap, best)  # its node may take another, at a price yet to be found

@@ -131,7 +131,7 @@ def _domains_needed(outer: Rows, inner: Rows, slots: Counts, count: int) -> Coun
 
 def sums_before(codes: Rows, amounts: Scores) -> Scores:
     """For each entry, the sum of the earlier ones with its code. The codes are sorted."""
-    before = amounts.cumsum() - amounts
+    before: Scores = amounts.cumsum() - amounts
     before -= before[np.searchsorted(codes, codes)]
     return before
 
