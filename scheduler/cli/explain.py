@@ -20,7 +20,12 @@ _LABEL_WIDTH = 12
 
 
 def explain(
-    subject: Annotated[str, typer.Argument(metavar="POD_OR_GANG", help="NAME, pod/NAME, gang/NAME or job/NAME.")],
+    subject: Annotated[
+        str,
+        typer.Argument(
+            metavar="POD_OR_GANG", help="NAME, alone or after pod/, gang/, job/, deployment/ or statefulset/."
+        ),
+    ],
     namespace: Namespace = None,
     output: Output = "text",
     kubeconfig: Kubeconfig = None,
@@ -50,7 +55,7 @@ def _fields(found: "Explanation") -> Iterator[Field]:
     if gang:
         yield "Gang", f"{gang.namespace}/{gang.name}, {gang.state}, {age(gang.created)} old"
         counts = f"{gang.running} running, {gang.succeeded} succeeded, {gang.waiting} waiting"
-        yield "Members", f"{counts}; minimum {gang.minimum}"
+        yield "Members", f"{counts}; minimum {gang.minimum or 'unknown'}"
     if queue := (pod and pod.queue) or (gang and gang.queue):
         yield "Queue", queue
     for wait in [pod.wait] if pod and pod.wait else gang.waits if gang else []:

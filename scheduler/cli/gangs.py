@@ -30,7 +30,7 @@ def gangs(
     else:
         rows = [["NAMESPACE", "NAME", "STATE", "MINIMUM", "RUNNING", "WAITING", "AGE", "REASON"]]
         for gang in found:
-            counts = map(str, (gang.minimum, gang.running, gang.waiting))
+            counts = map(str, (gang.minimum or "?", gang.running, gang.waiting))
             reason = plain(gang.waits[0].reason) if gang.waits else ""
             rows.append([gang.namespace, plain(gang.name), gang.state, *counts, age(gang.created), reason])
         print(table(rows if all_namespaces else [row[1:] for row in rows]))

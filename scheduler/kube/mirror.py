@@ -67,6 +67,14 @@ class Mirror:
         if self.is_current:
             self._on_current()
 
+    def set_absent(self) -> None:
+        """The server has no such collection, so an empty copy is a true one."""
+        self.heard_at = time.monotonic()
+        if not self.is_current:
+            self.begin_list()
+            self.end_list()
+            self.set_watching(True)
+
 
 def identify(raw: msgspec.Raw | bytes) -> Identity:
     return _identified.decode(raw).metadata
@@ -79,8 +87,10 @@ async def follow(
     mirror: Mirror,
     handle: Callable[[msgspec.Raw, bool], None],
     accept: str = JSON,
+    *,
+    may_go: bool = False,
 ) -> None:
-    """Call `handle(object, deleted)` for every object and every change, for ever."""
+    """Call `handle(object, deleted)` for every object and every change, for ever or, if it `may_go`, until a 404."""
     since, retries = "", Retries()
     while True:
         began = time.monotonic()
@@ -99,6 +109,8 @@ async def follow(
             retries = Retries()
         except ApiError as error:
             mirror.set_watching(False)
+            if may_go and error.status == 404:
+                return
             if error.status in (410, 504):  # too old to resume from, or newer than a restored server has
                 since = ""
             else:

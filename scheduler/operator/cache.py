@@ -7,12 +7,15 @@ import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 import structlog
 from msgspec.structs import replace
 
 from scheduler.engine.state import State
+from scheduler.kube.dialects.ownership import GroupKey, named_groups
+from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import decode_node
@@ -22,6 +25,8 @@ from scheduler.kube.queues import Json, decode_queue
 from scheduler.model.nodes import Node
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.collections import ByName, Facts
+from scheduler.operator.group_streams import GroupStream
+from scheduler.operator.outsiders import Outsiders
 
 log = structlog.get_logger()
 _decode_pod_json = msgspec.json.Decoder(PodObject).decode
@@ -53,6 +58,8 @@ class Cache:
         self.state = state
         self.sightings: dict[str, Sighting] = {}
         self.on_sighting: Callable[[str], None] = lambda uid: None
+        self.on_group: Callable[[GroupKey], None] = lambda key: None
+        self._pending_outsiders, self._bound_outsiders = Outsiders(self._note_group), Outsiders(self._note_group)
         self.nominees: set[str] = set()  # other schedulers' nominated pods that are still on the pending stream
         self.doubtful: set[str] = set()  # pods whose held room only a read can settle
         self._outlived: OrderedDict[str, None] = OrderedDict()
@@ -62,10 +69,12 @@ class Cache:
         )
         self.nodes = Mirror("nodes", self.node_objects.names.keys, self.node_objects.drop, wake)
         self.queues = Mirror("queues", self.queue_objects.names.keys, self.queue_objects.drop, wake)
-        self.pending = Mirror("pending_pods", lambda: self.sightings.keys() | self.nominees, self._drop_pending, wake)
-        self.bound = Mirror("bound_pods", lambda: state.bound.keys() - state.assumed.keys(), state.remove_pod, wake)
+        self.pending = Mirror("pending_pods", self._held_pending, self._end_pending, wake)
+        self.bound = Mirror("bound_pods", self._held_bound, self._end_bound, wake)
         self.facts = [Facts(stream, state, wake) for stream in FACT_STREAMS]
-        self.mirrors = (self.nodes, self.queues, self.pending, self.bound, *(each.mirror for each in self.facts))
+        self.groups = {api: GroupStream(dialect, state, wake, self._note_group) for api, dialect in BY_API.items()}
+        self.collections: list[Facts | GroupStream] = [*self.facts, *self.groups.values()]
+        self.mirrors = (self.nodes, self.queues, self.pending, self.bound, *(each.mirror for each in self.collections))
         self.wake = wake
         # One reading of both clocks, so that listed pods created in the same second tie.
         self._wall_to_monotonic = time.monotonic() - time.time()
@@ -98,13 +107,20 @@ class Cache:
 
     def is_following(self, uid: str) -> bool:
         """Whether the end of this pod on the pending stream would be news."""
-        return uid in self.sightings or uid in self.nominees
+        return uid in self.sightings or uid in self.nominees or uid in self._pending_outsiders.pods
+
+    def is_shared(self, key: GroupKey) -> bool:
+        """Whether a pod of another scheduler names this PodGroup."""
+        return key in self._pending_outsiders.groups or key in self._bound_outsiders.groups
 
     def on_pending_pod(self, body: Json, kind: str | None) -> None:
         uid = body["metadata"]["uid"]
         is_ours = body["spec"].get("schedulerName") in self.state.profiles
+        if not is_ours and kind != "DELETED":
+            with suppress(ValueError):
+                self._pending_outsiders.put(uid, named_groups(msgspec.convert(body, PodObject)))
         if kind == "DELETED":
-            self._drop_pending(uid)
+            self._end_pending(uid)
         elif uid in self._outlived or (uid in self.state.bound and uid not in self.state.assumed):
             return
         elif is_ours or uid in self.nominees or body.get("status", {}).get("nominatedNodeName"):
@@ -126,6 +142,10 @@ class Cache:
             source = _decode_pod_json(raw)
             pod = None if deleted else decode_pod(source, self.state.profiles)
             uid = source.metadata.uid
+            if source.spec.scheduler_name in self.state.profiles:
+                self._note_group(*named_groups(source))
+            else:
+                self._bound_outsiders.put(uid, named_groups(source))
         except ValueError as error:
             uid = identify(raw).uid
             log.error("cannot read a bound pod, so its last known room stays taken", uid=uid, error=str(error))
@@ -136,10 +156,30 @@ class Cache:
             self._outlive(uid)
         if pod:
             self.state.put_pod(pod)
+        elif deleted:
+            self._end_bound(uid)
         else:
             self.state.remove_pod(uid)
         if self.state.changes:
             self.wake()
+
+    def _note_group(self, *keys: GroupKey) -> None:
+        for key in keys:
+            self.on_group(key)
+
+    def _held_pending(self) -> set[str]:
+        return self.sightings.keys() | self.nominees | self._pending_outsiders.pods.keys()
+
+    def _held_bound(self) -> set[str]:
+        return (self.state.bound.keys() - self.state.assumed.keys()) | self._bound_outsiders.pods.keys()
+
+    def _end_pending(self, uid: str) -> None:
+        self._pending_outsiders.drop(uid)
+        self._drop_pending(uid)
+
+    def _end_bound(self, uid: str) -> None:
+        self._bound_outsiders.drop(uid)
+        self.state.remove_pod(uid)
 
     def _outlive(self, uid: str) -> None:
         """The bound stream has shown the pod, so whatever the pending stream has yet to say of it is history."""
@@ -164,6 +204,7 @@ class Cache:
         if pod := decode_pod(source, self.state.profiles, sighting.arrived):
             self.state.put_pod(replace(pod, fault=fault) if fault else pod)
             self.on_sighting(uid)
+            self._note_group(*named_groups(source))
         else:
             self._drop_pending(uid)
 
@@ -195,6 +236,8 @@ class Cache:
         if uid in self.nominees:
             self.nominees.remove(uid)
             self.doubtful.add(uid)
-        elif uid in self.state.waiting:
+        elif waiter := self.state.waiting.get(uid):
+            if member := waiter.pod.membership:
+                self._note_group(*((api, member.gang.namespace, member.gang.name) for api in member.refers_to))
             self.state.remove_pod(uid)
             self.wake()  # its queue's status changes, and so may the reasons of those behind it

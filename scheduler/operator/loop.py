@@ -18,6 +18,7 @@ from scheduler.operator.binder import Binder, Outcome
 from scheduler.operator.cache import Cache
 from scheduler.operator.evictor import Evictor
 from scheduler.operator.gang_starts import GangStarts
+from scheduler.operator.group_status import GroupStatus
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import Reporter
 from scheduler.telemetry.metrics import Metrics
@@ -38,7 +39,8 @@ class Loop:
         self.binder = Binder(api, self.cache, leadership, self._on_outcome)
         self.reporter = Reporter(api, self.cache, self.binder.idle, leadership)
         self.evictor = Evictor(api, self.cache, leadership, self.reporter, metrics)
-        self.cache.on_sighting = self.reporter.note_pod
+        self._group_status = GroupStatus(api, self.cache, leadership, self.reporter.enqueue)
+        self.cache.on_sighting, self.cache.on_group = self.reporter.note_pod, self._group_status.note
 
     def wake(self) -> None:
         self._is_due = True
@@ -94,6 +96,7 @@ class Loop:
         for uid in plan.waits:
             self.reporter.note_pod(uid)
         self.reporter.note_queues()
+        self._group_status.note_cycle(term)
         self._metrics.record_plan(plan)
         if self._alarm:
             self._alarm.cancel()

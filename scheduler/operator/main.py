@@ -76,6 +76,8 @@ class Operator:
         self._spawn(follow(self._api, path_of("pods"), bound, cache.bound, cache.on_bound_pod))
         for facts in cache.facts:
             self._spawn(follow(self._api, facts.stream.path, {}, facts.mirror, facts.on_object))
+        for groups in cache.groups.values():
+            self._spawn(groups.run(self._api))
         watches_started = asyncio.Event()
         self._watches = self._spawn(run_watches(self._api, cache, self._stop_watches, watches_started))
         await self._until(asyncio.create_task(watches_started.wait()))
@@ -127,7 +129,7 @@ class Operator:
         return Health(
             is_leader=is_leader,
             has_state=is_leader and all(mirror.lists for mirror in loop.cache.mirrors),
-            known={each.stream.plural: len(each.objects.names) for each in loop.cache.facts},
+            known={each.mirror.name: len(each.objects.names) for each in loop.cache.collections},
             staleness={mirror.name: now - mirror.heard_at for mirror in loop.cache.mirrors},
             writes_waiting={
                 "bind": loop.binder.backlog,

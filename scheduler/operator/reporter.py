@@ -1,4 +1,4 @@
-"""The second lane of writes: pod conditions, Events and Queue status. It gives way to binds."""
+"""The second lane of writes: pod conditions, Events, and Queue and PodGroup status. It gives way to binds."""
 
 import asyncio
 import json
@@ -61,14 +61,14 @@ class Reporter:
         """The pod's reason, or what the pod shows, may have changed."""
         if self._leadership.term and uid not in self._noted and self._untold(uid):
             self._noted.add(uid)
-            asyncio.get_running_loop().call_later(CONDITION_DELAY, self._enqueue, partial(self._write_condition, uid))
+            asyncio.get_running_loop().call_later(CONDITION_DELAY, self.enqueue, partial(self._write_condition, uid))
 
     def note_bound(self, pod: Pod) -> None:
         self._bound.append((pod, timestamp_now()))
         self._has_work.set()
 
     def note_evicted(self, victim: Victim) -> None:
-        self._enqueue(partial(writes.post_event, self._api, victim.pod, writes.evicted_event(victim)))
+        self.enqueue(partial(writes.post_event, self._api, victim.pod, writes.evicted_event(victim)))
 
     def note_queues(self) -> None:
         self._queues_changed.set()
@@ -77,7 +77,7 @@ class Reporter:
         # One worker never gives way, so that an endless stream of binds cannot hide why a pod waits.
         await asyncio.gather(self._report_queues(), *(self._work(gives_way=n > 0) for n in range(CONCURRENCY)))
 
-    def _enqueue(self, write: Write) -> None:
+    def enqueue(self, write: Write) -> None:
         self._updates.append(write)
         self._has_work.set()
 
@@ -134,7 +134,7 @@ class Reporter:
             pod, sighting = waiter.pod, self._cache.sightings[uid]
             node, shown = waiter.nomination, sighting.condition
             sighting.condition = await writes.set_waiting(self._api, pod, wait, node, sighting.version, shown)
-            self._enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
+            self.enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
 
     async def _report_queues(self) -> None:
         while True:

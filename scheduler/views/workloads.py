@@ -1,4 +1,4 @@
-"""Pods and gangs, from the pods of one namespace alone."""
+"""Pods and gangs, from the pods and PodGroups of one namespace alone."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,12 +9,13 @@ import msgspec
 
 from scheduler.engine.gangs import Gang
 from scheduler.kube.api import Api, ApiError, path_of
-from scheduler.kube.membership import decode_membership
+from scheduler.kube.dialects.registry import BY_API, decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition
 from scheduler.kube.pods import phase_of
 from scheduler.model import names
 from scheduler.model.errors import BerthError
 from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.groups import Group
 from scheduler.model.pods import WAITING, Phase
 from scheduler.model.waits import split_message
 
@@ -27,6 +28,12 @@ _POD_STATES = {
     Phase.FAILED: "Failed",
     None: "Ended",
 }
+_CONTROLLERS = {
+    word: kind
+    for kind, api in (("Job", "batch"), ("Deployment", "apps"), ("StatefulSet", "apps"))
+    for word in (kind.lower(), f"{kind.lower()}.{api}")
+}
+Members = dict[GangKey, list[tuple[PodObject, Membership]]]
 
 
 class View(msgspec.Struct, rename="camel"):
@@ -47,8 +54,8 @@ class GangView(View):
     name: str
     state: Literal["Waiting", "Short", "Running", "Succeeded", "Ended"]
     created: datetime | None
-    queue: str | None  # unknown while no member is bound or has the label
-    minimum: int
+    queue: str | None  # unknown while no member is bound or names one
+    minimum: int | None  # unknown while its PodGroup is missing, or may not be read
     running: int
     succeeded: int
     waiting: int
@@ -77,33 +84,30 @@ class _PodList(Part, frozen=True):
 
 async def read_gangs(api: Api, namespace: str) -> list[GangView]:
     """Oldest first. An empty namespace means all of them."""
-    return [_gang_view(key, members) for key, members in (await _read_members(api, namespace)).items()]
+    return await _gang_views(api, namespace, _by_gang(await _list_pods(api, namespace)))
 
 
 async def read_explanation(api: Api, namespace: str, subject: str) -> Explanation:
-    """`subject` is a name, which may follow `pod/`, `gang/` or `job/`. A bare name is tried as a pod first."""
+    """`subject` is a name, which may follow `pod/`, `gang/` or a controller's kind. A bare name is first a pod's."""
     kind, _, name = subject.rpartition("/")
-    if kind not in ("", "pod", "pods", "gang", "job", "job.batch") or not name.strip("."):
+    if kind not in ("", "pod", "pods", "gang", *_CONTROLLERS) or not name.strip("."):
         raise BerthError(f"give a pod or a gang as NAME, pod/NAME or gang/NAME, and not {subject!r}")
     if pod := await _read_pod(api, namespace, name) if kind in ("", "pod", "pods") else None:
-        membership, _ = decode_membership(pod)
-        gangs = await _read_members(api, namespace) if membership else {}
-        key = membership.gang if membership else None
-        return Explanation(_pod_view(pod), _gang_view(key, gangs[key]) if key and key in gangs else None)
-    if not kind.startswith("pod"):
-        for key, members in reversed((await _read_members(api, namespace)).items()):
-            owners = {owner.name for pod, _ in members for owner in pod.metadata.owner_references}
-            if key.name == name or (kind.startswith("job") and name in owners):
-                return Explanation(None, _gang_view(key, members))
-    if kind.startswith("job"):  # one that is no gang is explained by its oldest pod that waits, if any does
-        pods = [
-            pod
-            for pod in await _list_pods(api, namespace)
-            if any(each.name == name for each in pod.metadata.owner_references)
-        ]
-        if pods:
+        member = decode_declaration(pod).membership
+        gangs = _by_gang(await _list_pods(api, namespace)) if member else {}
+        views = await _gang_views(api, namespace, {key: gangs[key] for key in gangs if member and key == member.gang})
+        return Explanation(_pod_view(pod), views[0] if views else None)
+    pods = [] if kind.startswith("pod") else await _list_pods(api, namespace)
+    controller = _CONTROLLERS.get(kind)
+    for key, members in reversed(_by_gang(pods).items()):
+        if any(_belongs_to(pod, controller, name) for pod, _ in members) if controller else key.name == name:
+            return Explanation(None, *await _gang_views(api, namespace, {key: members}))
+    if controller:  # one that is no gang is explained by its oldest pod that waits, if any does
+        if pods := [pod for pod in pods if _belongs_to(pod, controller, name)]:
             return Explanation(_pod_view(min(pods, key=lambda pod: phase_of(pod) not in WAITING)), None)
-        raise BerthError(f"no pod in namespace {namespace} belongs to a Job named {name!r}; see the Job's Events")
+        raise BerthError(
+            f"no pod in namespace {namespace} belongs to a {controller} named {name!r}; see the {controller}'s Events"
+        )
     what = {"": "pod or gang", "pod": "pod", "pods": "pod"}.get(kind, "gang")
     raise BerthError(f"there is no {what} named {name!r} in namespace {namespace}")
 
@@ -124,21 +128,55 @@ async def _list_pods(api: Api, namespace: str) -> list[PodObject]:
     return sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name))
 
 
-async def _read_members(api: Api, namespace: str) -> dict[GangKey, list[tuple[PodObject, Membership]]]:
+async def _list_groups(api: Api, namespace: str, group: str) -> dict[GangKey, Group]:
+    dialect = BY_API[group]
+    for version in dialect.versions:
+        try:
+            listed = await api.get(path_of("podgroups", namespace=namespace, api=f"{group}/{version}"))
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+        else:
+            items = msgspec.json.decode(listed)["items"] or []
+            return {
+                GangKey(each["metadata"]["namespace"], each["metadata"]["name"]): dialect.decode(each) for each in items
+            }
+    return {}
+
+
+def _belongs_to(pod: PodObject, kind: str, name: str) -> bool:
+    """An operator's kind of job, such as a PyTorchJob, counts as a Job."""
+    if kind == "Deployment":
+        kind, name = "ReplicaSet", f"{name}-{pod.metadata.labels.get('pod-template-hash')}"
+    return any(owner.kind.endswith(kind) and owner.name == name for owner in pod.metadata.owner_references)
+
+
+def _by_gang(pods: list[PodObject]) -> Members:
     gangs = defaultdict(list)
-    for pod in await _list_pods(api, namespace):
-        if membership := decode_membership(pod)[0]:
+    for pod in pods:
+        if membership := decode_declaration(pod).membership:
             gangs[membership.gang].append((pod, membership))
     return gangs
 
 
-def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]]) -> GangView:
+async def _gang_views(api: Api, namespace: str, gangs: Members) -> list[GangView]:
+    objects: defaultdict[GangKey, dict[str, Group]] = defaultdict(dict)
+    for group in {group for members in gangs.values() for _, each in members for group in each.refers_to}:
+        for key, found in (await _list_groups(api, namespace, group)).items():
+            objects[key][group] = found
+    return [_gang_view(key, members, objects[key]) for key, members in gangs.items()]
+
+
+def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]], objects: dict[str, Group]) -> GangView:
     gang = Gang(key)
     by_phase: defaultdict[Phase | None, list[PodObject]] = defaultdict(list)
     for pod, membership in members:
         by_phase[phase := phase_of(pod)].append(pod)
         if phase not in (None, Phase.TERMINATING):
             gang.count(phase, membership, 1)
+    gang.read_group(objects)
+    groups = [objects[api] for _, each in members for api in each.refers_to if api in objects]
+    stated = [max(each.minimum, each.run_minimum) for _, each in members] + [each.minimum for each in groups]
     waiting = by_phase[Phase.PENDING] + by_phase[Phase.GATED]
     current = by_phase[Phase.RUNNING] + waiting or [pod for pod, _ in members]
     return GangView(
@@ -148,8 +186,8 @@ def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]]) -> Gan
         if gang.is_running
         else ("Waiting" if waiting else "Succeeded" if len(by_phase[Phase.SUCCEEDED]) == len(members) else "Ended"),
         created=current[0].metadata.creation_timestamp,
-        queue=next(filter(None, map(_queue, current)), None),
-        minimum=gang.minimum().members or max(membership.minimum for _, membership in members),
+        queue=next(filter(None, [*map(_queue, current), *(each.queue for each in groups)]), None),
+        minimum=gang.minimum().members or max(stated) or None,
         running=len(by_phase[Phase.RUNNING]),
         succeeded=len(by_phase[Phase.SUCCEEDED]),
         waiting=len(waiting),
@@ -202,4 +240,4 @@ def _wait_view(pod: PodObject) -> WaitView:
 def _queue(pod: PodObject) -> str | None:
     if pod.spec.node_name:
         return pod.metadata.annotations.get(names.ADMITTED_QUEUE)
-    return pod.metadata.labels.get(names.QUEUE)
+    return decode_declaration(pod).queue or None

@@ -23,9 +23,10 @@ def sandbox():
             "--namespace",
             NAMESPACE,
             "--create-namespace",
-            "--set=replicas=0",
+            "--set=replicas=0,podGroupCRDs.schedulerPlugins=true,podGroupCRDs.volcano=true",
             kubeconfig=sandbox.kubeconfig,
         )
+        sandbox.kubectl("wait", "--for=condition=Established", "crds", "--all")
         yield sandbox
 
 

@@ -13,7 +13,8 @@ from scheduler.sandbox import manifests
 from scheduler.sandbox.manifests import GPU
 from tests.support.live_world import eventually
 from tests.support.objects import gang, node, pod, pods, queue, taint
-from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM
+from tests.support.operators import VOLCANO, member, pod_group
+from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, Says
 
 
 def rows(text):
@@ -78,6 +79,17 @@ def test_gangs_in_every_state(world, cli):
     header, row = rows(cli("gangs", "-n", "two"))
     assert (header[-2:], row[-1]) == (["AGE", "REASON"], "WaitingForGang")
     assert "replace the members that were lost" in cli("explain", "short")
+
+
+def test_a_gang_of_a_pod_group_with_and_without_leave_to_read_the_group(world, cli, tenant):
+    group = pod_group(VOLCANO, "g", minMember=3, queue="speech")
+    group["metadata"]["namespace"] = "speech"
+    world.create(queue("speech"), group, member("g-0", VOLCANO, "g", namespace="speech"))
+    world.expect({"g-0": Says(INCOMPLETE, "1 of 3")})
+    (found,) = cli("gangs", "-A", "-o", "json")
+    assert (found["name"], found["minimum"], found["queue"]) == ("g", 3, "speech")
+    text = cli("explain", "g-0", kubeconfig=tenant)
+    assert "1 waiting; minimum unknown" in text and "1 of 3 members" in text
 
 
 def test_explain_beyond_berths_own_reasons(world, cli):

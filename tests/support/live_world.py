@@ -4,13 +4,16 @@ import time
 from contextlib import suppress
 
 from scheduler.kube.api import ApiError, path_of
+from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.queues import queue_path
 from scheduler.sandbox import manifests
+from scheduler.sandbox.client import collection_of
 from scheduler.sandbox.schedulers import start_berth
 from tests.support import invariants
 from tests.support.helm import NAMESPACE, deployed_arguments
 from tests.support.objects import flatten
+from tests.support.operators import PLUGINS, VOLCANO
 from tests.support.steps import Expect, Seen
 
 
@@ -57,6 +60,7 @@ class LiveWorld:
         self.is_plain = False
         self._namespaces = {"default"}
         self._stream = None
+        self._classes = set()  # PriorityClasses that a test gave as manifests
 
     def start_replica(self, *arguments, kubeconfig=None):
         """Of an option that is given twice, the later one counts."""
@@ -77,7 +81,12 @@ class LiveWorld:
             assert "Traceback" not in berth.process.log.read_text()
 
     def reset(self):
-        """Empty the cluster. Berth stays up from test to test, so whatever it fails to forget will show."""
+        """Berth stays up from test to test, so whatever it fails to forget will show."""
+        self.empty()
+        if not self.is_plain:
+            self.start()
+
+    def empty(self):
         for namespace in self._namespaces:
             for plural, api in _CONTROLLERS:
                 self.client.send("DELETE", path_of(plural, namespace=namespace, api=api), _AT_ONCE)
@@ -90,9 +99,12 @@ class LiveWorld:
         eventually(remove_pods)
         for path in (path_of("nodes"), queue_path()):
             self.client.send("DELETE", path)
+        for collection in {collection_of(group) for group in self.list("PodGroup")}:
+            self.client.send("DELETE", collection)
+        for name in self._classes & {each["metadata"]["name"] for each in self.list("PriorityClass")}:
+            self.client.send("DELETE", self.path("PriorityClass", name))
+        self._classes.clear()
         eventually(self._remove_storage)
-        if not self.is_plain:
-            self.start()
         self._stream = None
 
     def _remove_storage(self):
@@ -113,8 +125,10 @@ class LiveWorld:
     def create(self, *objects):
         for manifest in flatten(objects):
             self.ensure_namespace(manifest["metadata"].get("namespace", "default"))
-            if name := manifest.get("spec", {}).get("priorityClassName"):
-                priority_class = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+            if manifest["kind"] == "PriorityClass":
+                self._classes.add(manifest["metadata"]["name"])
+            if "priority" in manifest.get("spec", {}) and (name := manifest["spec"].get("priorityClassName")):
+                priority_class = {"apiVersion": _PRIORITY_API, "kind": "PriorityClass"}
                 with suppress(ApiError):
                     terms = {
                         "value": manifest["spec"]["priority"],
@@ -135,6 +149,8 @@ class LiveWorld:
         pods = self.list("Pod")
         ours = [pod for pod in pods if pod["spec"]["schedulerName"] == "berth"]
         facts = {each.plural: len(self.client.get(each.path)["items"]) for each in FACT_STREAMS}
+        groups = [each["apiVersion"].partition("/")[0] for each in self.list("PodGroup")]
+        facts |= {f"podgroups.{api}": groups.count(api) for api in BY_API}
         assert known == facts | {
             "nodes": len(self.list("Node")),
             "queues": len(self.list("Queue")),
@@ -150,7 +166,8 @@ class LiveWorld:
 
     def patch(self, kind, name, patch):
         self._use_stream(f"patched {kind}")
-        self.client.send("PATCH", self.path(kind, name) + "/status" * ("status" in patch), patch)
+        path = self.path(kind, name)
+        self.client.send("PATCH", path + "/status" * ("status" in patch and VOLCANO not in path), patch)
 
     def delete(self, kind, name, grace=0):
         self._use_stream(f"deleted {kind}")
@@ -160,6 +177,9 @@ class LiveWorld:
         if kind == "Pod":
             (pod,) = self.client.get(path_of("pods"), {"fieldSelector": f"metadata.name={name}"})["items"]
             return path_of("pods", name, namespace=pod["metadata"]["namespace"])
+        if kind in ("PodGroup", "PriorityClass"):
+            (found,) = (each for each in self.list(kind) if each["metadata"]["name"] == name)
+            return f"{collection_of({'kind': kind, 'apiVersion': _PRIORITY_API} | found)}/{name}"
         namespace = "default" if kind == "PersistentVolumeClaim" else ""
         return queue_path(name) if kind == "Queue" else path_of(f"{kind.lower()}s", name, namespace=namespace)
 
@@ -167,7 +187,19 @@ class LiveWorld:
         return self.client.get(self.path(kind, name))
 
     def list(self, kind):
+        if kind == "PodGroup":
+            return [each for api in (PLUGINS, VOLCANO) for each in self._list_if_served(path_of("podgroups", api=api))]
+        if kind == "PriorityClass":
+            return self.client.get(path_of("priorityclasses", api=_PRIORITY_API))["items"]
         return self.client.get(queue_path() if kind == "Queue" else path_of(f"{kind.lower()}s"))["items"]
+
+    def _list_if_served(self, path):
+        try:
+            return self.client.get(path)["items"]
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return []
 
     def events(self, pod_name):
         selector = f"involvedObject.uid={self.get('Pod', pod_name)['metadata']['uid']}"
@@ -178,6 +210,15 @@ class LiveWorld:
 
     def expect(self, outcomes):
         Expect(outcomes).run(self)
+
+    def expect_phases(self, **phases):
+        """Those of PodGroups, by name."""
+
+        def check():
+            found = {each["metadata"]["name"]: each.get("status", {}).get("phase") for each in self.list("PodGroup")}
+            assert {name: found[name] for name in phases} == phases
+
+        eventually(check)
 
     def check_at_rest(self):
         self.berth.process.check_alive()
@@ -205,6 +246,7 @@ class LiveWorld:
 
 
 _CONTROLLERS = [("jobs", "batch/v1"), *((each, "apps/v1") for each in ("deployments", "replicasets", "statefulsets"))]
+_PRIORITY_API = "scheduling.k8s.io/v1"
 _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 

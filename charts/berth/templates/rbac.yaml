@@ -22,6 +22,19 @@ rules:
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues], verbs: [list, watch]}
   - {apiGroups: [berth.dev], resources: [queues/status], verbs: [patch]}
+  - apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
+  # Volcano's CRD may have no status subresource.
+  - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [patch]}
+  # These make no pods until their PodGroup is admitted, so only their templates say whose it is.
+  - apiGroups: [kubeflow.org]
+    resources: [jaxjobs, mpijobs, mxjobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+    verbs: [get]
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -49,7 +62,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "ber
 subjects:
   - {kind: ServiceAccount, name: {{ include "berth.name" . }}, namespace: {{ .Release.Namespace | quote }}}
 ---
-# What `berth queues` reads. It joins the built-in view role, and can be bound by itself.
+# What `berth queues`, `gangs` and `explain` read besides pods. It joins the built-in view role, and can be bound by itself.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -60,3 +73,4 @@ metadata:
 rules:
   - {apiGroups: [berth.dev], resources: [queues], verbs: [get, list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [list]}
+  - {apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups], verbs: [list]}

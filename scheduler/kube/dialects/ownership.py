@@ -3,7 +3,11 @@
 from collections.abc import Collection, Iterator
 
 from scheduler.kube.api import path_of
+from scheduler.kube.dialects.registry import BY_API
+from scheduler.kube.objects import PodObject
 from scheduler.kube.queues import Json
+
+GroupKey = tuple[str, str, str]  # API group, namespace and name
 
 # The controllers that create no pod until their Volcano PodGroup is admitted. Every other group can be left alone
 # until it has pods. Berth needs `get` on these.
@@ -12,6 +16,15 @@ WAITING_OWNERS = {
     "batch.volcano.sh/v1alpha1": ("Job",),
 }
 _UNNAMED = "volcano"  # what they give a template that names no scheduler
+_KEYS = frozenset(key for dialect in BY_API.values() for key in dialect.keys)
+
+
+def named_groups(pod: PodObject) -> tuple[GroupKey, ...]:
+    metadata = pod.metadata
+    if _KEYS.isdisjoint(metadata.labels) and _KEYS.isdisjoint(metadata.annotations) and not pod.spec.scheduling_group:
+        return ()
+    said = (dialect.read_pod(pod) for dialect in BY_API.values())
+    return tuple((each.refers_to, metadata.namespace, each.gang) for each in said if each.refers_to)
 
 
 def waiting_owner_path(group: Json) -> str | None:
