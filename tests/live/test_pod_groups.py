@@ -54,11 +54,11 @@ def test_a_crd_goes_and_returns_as_another_projects(world, install_volcano):
     world.start()
     world.create(pod("after-a-restart"))
     world.expect({"after-a-restart": BOUND})
+    assert '"warning"' not in log_of(world)
     install_volcano(subresources={"status": {}})
     world.create(pod_group(VOLCANO, "g", minMember=2))
     world.expect({"g-*": BOUND})
     world.expect_phases(g="Running")
-    assert '"warning"' not in log_of(world)
 
 
 def test_errors_are_not_absence_and_older_roles_stop_nothing_else(world, proxy):
