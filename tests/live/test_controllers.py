@@ -43,6 +43,7 @@ def roll(world, manifest, size):
 def test_jobs_retry_a_member_and_complete(world):
     world.create(node("n1", cpu=4), job("plain", 2, 2), job("indexed", 2, 2, completionMode="Indexed"))
     world.expect({"*": {BOUND: 4}})
+    eventually(lambda: check_none_pending(world))
     failed = {next(name for name in world.pods() if name.startswith(prefix)) for prefix in ("plain", "indexed")}
     for name in failed:
         End(name, "Failed").run(world)
