@@ -54,8 +54,6 @@ def regroup(run: Run, gang: Gang) -> None:
     del run.state.changes.gangs[gang.key]
     gang.read_group(run.state.pod_groups.by_gang.get(gang.key, {}))
     gang.read_topology()
-    if gang.group:
-        run.plan.groups.add(gang.key)
     if gang.group and gang.group.fault:
         _hold_back(run, gang, gang.group.fault)
         return

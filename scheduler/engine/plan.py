@@ -64,7 +64,6 @@ class Plan:
     failures: list[Failure] = field(default_factory=list)
     errors: list[tuple[Pod, Exception]] = field(default_factory=list)
     waits: dict[str, Wait] = field(default_factory=dict)  # by UID, for pods whose cause has changed
-    groups: set[GangKey] = field(default_factory=set)  # gangs in a group, whose members may have changed
     removed_queues: set[str] = field(default_factory=set)
     wake_at: float | None = None  # when another cycle is due, even if nothing happens
 

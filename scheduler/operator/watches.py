@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, cast
@@ -20,6 +21,8 @@ from scheduler.operator.cache import Cache
 
 log = structlog.get_logger()
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
+_KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
+_MOST_SECONDS_TO_END = 15
 _STEADY_SECONDS = 2  # a watch that lasted this long ends a run of failures
 
 
@@ -93,6 +96,11 @@ async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyn
             await asyncio.sleep(1)
         return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(progress))
 
+    @kopf.on.cleanup(registry=registry)
+    async def cleanup(**_: Any) -> None:
+        # Should one watcher fail, kopf can wait for the others for ever, and so would the process.
+        asyncio.get_running_loop().call_later(_MOST_SECONDS_TO_END, os._exit, 0 if stop.is_set() else 1)
+
     def report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         # Stopped in the middle of an event, kopf's watch generator fails to close. Nothing is lost by it.
         if not (stop.is_set() and "after athrow()" in str(context.get("exception"))):
@@ -145,9 +153,10 @@ def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType
             # An expired page would end kopf; this error makes it list again.
             response.release()
             raise aiohttp.ClientPayloadError("the list expired")
-        if response.status == 404:  # it would end kopf too; this error makes it try again until the CRD is back
+        if response.status >= 400 and response.status not in _KOPF_HANDLES:
+            # It would end kopf too. This error makes it try again: until a deleted CRD is back, say.
             response.release()
-            raise aiohttp.ClientConnectionError(f"the API server does not serve {request.url.name}")
+            raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {request.url.name}")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
             response.content = cast(aiohttp.StreamReader, _WatchBody(response.content, mirror, retries))

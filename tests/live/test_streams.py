@@ -98,6 +98,15 @@ def test_a_passing_fault_costs_neither_a_members_room_nor_a_pods_reason(world, p
     assert not proxy.fail_once
 
 
+def test_an_answer_that_would_end_kopf_is_sat_out(world, proxy):
+    world.start(kubeconfig=proxy.kubeconfig)
+    proxy.fail_once = {"/nodes": 400}
+    proxy.cut_watches()
+    world.create(node("n1"), pod("p"))
+    world.expect({"p": BOUND})
+    assert not proxy.fail_once
+
+
 def test_a_nominees_room_stays_closed_between_the_two_streams(world, proxy):
     world.create(node("n1", 8), pod("nominee", 8, schedulerName="other"))
     world.patch("Pod", "nominee", {"status": {"nominatedNodeName": "n1"}})
@@ -183,12 +192,3 @@ def test_a_deleted_crd_is_waited_for(world):
     world.berth.wait_ready()
     world.create(queue("a", limit={"pods": 1}), node("n1"), pod("second", namespace="a"))
     world.expect({"p": BOUND, "second": AT_LIMIT})
-
-
-def test_an_answer_that_ends_kopf_ends_the_process_with_one_line(world, proxy):
-    world.start(kubeconfig=proxy.kubeconfig)
-    process, world.berth = world.berth.process, None
-    proxy.fail_once = {"/nodes": 400}
-    proxy.cut_watches()
-    assert process.popen.wait(40) == 1
-    assert "the watches ended" in process.log.read_text().splitlines()[-1]
