@@ -3,7 +3,7 @@ import sys
 
 import typer
 
-from scheduler.cli import bench, demo, explain, gangs, queues, run
+from scheduler.cli import bench, demo, explain, gangs, queues, run, simulate
 from scheduler.cli.text import plain
 from scheduler.model.errors import BerthError
 
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, explain.explain, queues.queues, gangs.gangs, demo.demo, bench.bench):
+for command in (run.run, explain.explain, queues.queues, gangs.gangs, simulate.simulate, demo.demo, bench.bench):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""What the engine would do with some manifests: files and cluster -> inventory -> State -> cycles -> report."""

@@ -1,0 +1,49 @@
+"""The objects that there would be, once each had been applied in turn."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from scheduler.model.errors import BerthError
+from scheduler.simulation.kinds import KINDS
+from scheduler.simulation.manifest import Manifest
+
+_NEW_UID = "simulated-"
+
+
+class Inventory:
+    def __init__(self, manifests: Iterable[Manifest], namespace: str) -> None:
+        self.objects: dict[tuple[str, str, str, str], Manifest] = {}
+        self.skipped: Counter[str] = Counter()
+        self._namespace = namespace
+        self._uids: set[str] = set()
+        for manifest in manifests:
+            self.add(manifest)
+
+    def add(self, manifest: Manifest) -> None:
+        group = manifest.group
+        if (kind := KINDS.get((group, manifest.kind))) is None:
+            self.skipped[f"{manifest.kind}.{group}".rstrip(".")] += 1
+            return
+        if not manifest.name:
+            raise BerthError(f"{manifest.where}: this {manifest.kind} has no `metadata.name`")
+        if manifest.name.endswith("*"):  # from generateName
+            manifest.name = f"{manifest.name[:-1]}new{len(self._uids)}"
+        manifest.namespace = (manifest.namespace or self._namespace) if kind.is_namespaced else ""
+        key = (group, manifest.kind, manifest.namespace, manifest.name)
+        if earlier := self.objects.get(key):
+            manifest.uid = earlier.uid
+        elif not manifest.uid or manifest.uid in self._uids:  # a renamed copy of a dumped object is a new one
+            manifest.uid, manifest.is_stored = self.new_uid(), False
+        self._uids.add(manifest.uid)
+        self.objects[key] = manifest
+
+    def new_uid(self) -> str:
+        self._uids.add(uid := f"{_NEW_UID}{len(self._uids):09}")
+        return uid
+
+    def of_kind(self, *kinds: str) -> list[Manifest]:
+        return [each for each in self.objects.values() if each.kind in kinds]
+
+
+def is_new(uid: str) -> bool:
+    return uid.startswith(_NEW_UID)

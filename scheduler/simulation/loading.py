@@ -1,0 +1,107 @@
+"""Manifests to the engine's state, through the scheduler's own decoders."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduler.engine.state import Fact, State
+from scheduler.kube.dialects.registry import BY_API
+from scheduler.kube.nodes import decode_node
+from scheduler.kube.objects import Metadata, NodeObject, PodObject
+from scheduler.kube.pods import decode_pod, phase_of
+from scheduler.kube.queues import decode_queue
+from scheduler.model.config import Config
+from scheduler.model.groups import PodGroup
+from scheduler.model.pods import WAITING, Namespace
+from scheduler.simulation.defaults import NAMESPACE_NAME, fill_in, is_default_class
+from scheduler.simulation.inventory import Inventory
+from scheduler.simulation.kinds import STREAMS, WORKLOADS
+from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, read
+from scheduler.simulation.population import Population
+
+_TICK = 1e-9  # between new pods, which keeps them in the order of the input
+
+
+@dataclass
+class World:
+    state: State  # its clock reads 0
+    nodes: int
+    metadata: dict[str, Metadata]  # of pods, by UID
+    left_out: list[tuple[Metadata, str]]
+    notes: list[str]
+
+
+def decode_fact(body: Body) -> Fact:
+    if body["kind"] == "PodGroup":
+        api, metadata = body["apiVersion"].partition("/")[0], body["metadata"]
+        return PodGroup((api, metadata["namespace"], metadata["name"]), BY_API[api].decode(body))
+    return STREAMS[body["kind"]].decode(msgspec.json.encode(body))
+
+
+def put_object(state: State, body: Body) -> None:
+    """Anything but a pod, as the API server would show it."""
+    if body["kind"] == "Node":
+        state.put_node(decode_node(msgspec.convert(body, NodeObject)))
+    elif body["kind"] == "Queue":
+        state.put_queue(decode_queue(body))
+    else:
+        state.put_fact(decode_fact(body))
+
+
+def load(inventory: Inventory, config: Config, wall: float) -> World:
+    population = Population(inventory)
+    world = World(State(config), len(inventory.of_kind("Node")), {}, population.left_out, population.notes)
+    by_namespace: dict[str, list[PodObject]] = defaultdict(list)
+    for source, _ in population.entries:
+        by_namespace[source.metadata.namespace].append(source)
+    for name in by_namespace:
+        world.state.put_fact(Namespace(name, {NAMESPACE_NAME: name}))
+    storage_class = ""
+    try:
+        for manifest in inventory.of_kind("StorageClass"):
+            storage_class = manifest.name if is_default_class(manifest.body()) else storage_class
+        for manifest in inventory.objects.values():
+            if manifest.kind != "Pod" and manifest.kind not in WORKLOADS:
+                _put(world.state, manifest, storage_class, by_namespace[manifest.namespace])
+    except UNREADABLE as error:
+        raise manifest.blamed(error) from None
+    _put_pods(world, population, wall)
+    return world
+
+
+def _put(state: State, manifest: Manifest, storage_class: str, neighbours: list[PodObject]) -> None:
+    if manifest.kind == "Node" and manifest.is_stored and (node := read(manifest.raw, NodeObject)).status.allocatable:
+        state.put_node(decode_node(node))  # there are many, and most of each is not read
+        return
+    body = manifest.body() | {"kind": manifest.kind, "apiVersion": manifest.api_version}
+    if not manifest.is_stored or manifest.kind == "Node":
+        fill_in(manifest.kind, body, storage_class, neighbours)
+    put_object(state, body)
+    if manifest.kind == "Queue" and manifest.where != CLUSTER and (fault := state.queues.specs[manifest.name].fault):
+        raise ValueError(fault.replace("`$", "`$.spec"))
+
+
+def _put_pods(world: World, population: Population, wall: float) -> None:
+    state = world.state
+    stamps = (each.timestamp() for source, _ in population.entries if (each := source.metadata.creation_timestamp))
+    state.clock_offset = now = max(wall, max(stamps, default=0) + 1)
+    for serial, (source, manifest) in enumerate(population.entries):
+        metadata, asked = source.metadata, source.spec.scheduler_name
+        created = metadata.creation_timestamp
+        try:
+            pod = decode_pod(source, state.profiles, created.timestamp() - now if created else serial * _TICK)
+        except UNREADABLE as error:
+            if manifest.where != CLUSTER:
+                raise manifest.blamed(error) from None
+            world.left_out.append((metadata, f"Berth cannot read it: {error}"))
+            continue
+        if pod and not created and pod.profile:
+            pod = replace(pod, created=now, started=pod.started or (now if pod.node else 0))
+        if pod:
+            state.put_pod(pod)
+            world.metadata[pod.uid] = metadata
+        if asked not in state.profiles and phase_of(source) in WAITING:
+            remedy = f"set schedulerName to {' or '.join(state.profiles)}, or give --config a profile of that name"
+            world.left_out.append((metadata, f"It asks for the scheduler {asked or 'default-scheduler'}; {remedy}"))

@@ -1,0 +1,155 @@
+"""Every pod that there would be: those of the input, and those that its workloads would add."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduler.kube.objects import Metadata, PodObject
+from scheduler.simulation.admission import Admission, PriorityTerms, Refused
+from scheduler.simulation.controllers import (
+    MOST_CREATED,
+    Newcomer,
+    Workload,
+    controller_of,
+    newcomers,
+    read_workload,
+    workload_of,
+)
+from scheduler.simulation.inventory import Inventory, is_new
+from scheduler.simulation.kinds import WORKLOADS
+from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, Naming, describe, read
+
+_MOST_COPIED = 2**29  # bytes of templates, over all the pods made from them
+
+
+class Entry(NamedTuple):
+    source: PodObject
+    manifest: Manifest
+
+
+class Population:
+    """Adds to the inventory the claims that come with new pods."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self.entries: list[Entry] = []
+        self.left_out: list[tuple[Metadata, str]] = []
+        self.notes: list[str] = []
+        self._inventory = inventory
+        self._names: dict[str, set[str]] = defaultdict(set)
+        self._owned: dict[tuple[str, str, str], list[PodObject]] = defaultdict(list)
+        self._created = self._copied = 0
+        classes = {}
+        try:
+            for manifest in inventory.of_kind("PriorityClass"):
+                classes[manifest.name] = read(manifest.raw, PriorityTerms)
+            self._admission = Admission(classes)
+            for manifest in inventory.of_kind("Pod"):
+                self._add_pod(manifest)
+            for manifest in inventory.of_kind(*WORKLOADS):
+                self._expand(manifest)
+        except UNREADABLE as error:
+            raise manifest.blamed(error) from None
+        order = {each.uid: index for index, each in enumerate(inventory.objects.values())}
+        self.entries.sort(key=lambda entry: order[entry.manifest.uid])
+
+    def _add_pod(self, manifest: Manifest) -> None:
+        self._names[manifest.namespace].add(manifest.name)
+        try:
+            source = read(manifest.raw, PodObject) if manifest.is_stored else self._admit(manifest.body(), manifest)
+        except UNREADABLE as error:
+            if manifest.where != CLUSTER:
+                raise
+            identity = Metadata(manifest.uid, manifest.name, manifest.namespace)
+            self.left_out.append((identity, f"Berth cannot read it: {describe(error)}"))
+            return
+        if source is None:
+            return
+        if (source.metadata.uid, source.metadata.namespace) != (manifest.uid, manifest.namespace):
+            source = replace(source, metadata=replace(source.metadata, uid=manifest.uid, namespace=manifest.namespace))
+        self.entries.append(Entry(source, manifest))
+        if owner := controller_of(source.metadata):
+            for kind, name in {(owner.kind, owner.name), workload_of(source.metadata) or ("", "")}:
+                self._owned[manifest.namespace, kind, name].append(source)
+
+    def _admit(self, body: Body, manifest: Manifest) -> PodObject | None:
+        metadata = body["metadata"]
+        if is_new(metadata["uid"]) and "resourceVersion" in metadata:
+            metadata.pop("creationTimestamp", None)  # a renamed copy
+        try:
+            source = self._admission.admit(body)
+        except Refused as refusal:
+            self.left_out.append((msgspec.convert(metadata, Metadata), str(refusal)))
+            return None
+        for volume, written in zip(source.spec.volumes, body["spec"].get("volumes", ()), strict=True):
+            if volume.ephemeral is not None:
+                owner = {"uid": metadata["uid"], "name": metadata["name"], "controller": True}
+                template = written["ephemeral"].get("volumeClaimTemplate")
+                self._add_claim(manifest, f"{metadata['name']}-{volume.name}", template, owner)
+        return source
+
+    def _expand(self, manifest: Manifest) -> None:
+        body, namespace = manifest.body(), manifest.namespace
+        workload = read_workload(body)
+        parent = controller_of(workload.metadata)
+        if parent and ("apps", parent.kind, namespace, parent.name) in self._inventory.objects:
+            return  # its Deployment speaks for it
+        pods = self._owned[namespace, manifest.kind, manifest.name]
+        if manifest.kind != "Deployment" and pods:
+            uids = [owner.uid for pod in pods if (owner := controller_of(pod.metadata))]
+            if is_new(manifest.uid):  # the same object applied again, so that it is the same gang
+                workload = replace(workload, metadata=replace(workload.metadata, uid=uids[-1]))
+            pods = [pod for pod, uid in zip(pods, uids, strict=True) if uid == workload.metadata.uid]
+        coming = newcomers(manifest.kind, workload, pods, self._names[namespace])
+        template = msgspec.json.encode(body["spec"]["template"])
+        claims = body["spec"].get("volumeClaimTemplates", [])
+        self._created += len(coming)
+        self._copied += len(coming) * (len(template) + len(msgspec.json.encode(claims)))
+        if self._created > MOST_CREATED or self._copied > _MOST_COPIED:
+            raise ValueError(f"workloads may add at most {MOST_CREATED:,} pods, of {_MOST_COPIED >> 20} MiB, in all")
+        for newcomer in coming:
+            self._create(manifest, newcomer, msgspec.json.decode(template), claims)
+        if not manifest.is_stored and (note := _note(manifest.kind, workload, len(pods), len(coming))):
+            self.notes.append(f"{manifest.kind} {namespace}/{manifest.name} {note}")
+
+    def _create(self, manifest: Manifest, newcomer: Newcomer, pod: Body, claims: list[Body]) -> None:
+        written = pod.get("metadata", {})
+        pod["status"], pod["metadata"] = (
+            {},
+            {
+                "name": newcomer.name,
+                "namespace": manifest.namespace,
+                "uid": self._inventory.new_uid(),
+                "labels": written.get("labels", {}) | newcomer.labels,
+                "annotations": written.get("annotations", {}),
+                "ownerReferences": [newcomer.owner],
+            },
+        )
+        for claim in claims:
+            volume = claim["metadata"].get("name", "")
+            self._add_claim(manifest, name := f"{volume}-{newcomer.name}", claim)
+            others = [each for each in pod["spec"].get("volumes", ()) if each.get("name") != volume]
+            pod["spec"]["volumes"] = [*others, {"name": volume, "persistentVolumeClaim": {"claimName": name}}]
+        self._names[manifest.namespace].add(newcomer.name)
+        if source := self._admit(pod, manifest):
+            self.entries.append(Entry(source, manifest))
+
+    def _add_claim(self, parent: Manifest, name: str, template: object, *owners: Body) -> None:
+        if ("", "PersistentVolumeClaim", parent.namespace, name) not in self._inventory.objects:
+            spec = msgspec.convert(template, Body).get("spec", {})
+            raw = msgspec.Raw(msgspec.json.encode({"metadata": {"ownerReferences": owners}, "spec": spec}))
+            naming = Naming(name=name, namespace=parent.namespace)
+            self._inventory.add(Manifest.of(parent.where, "v1", "PersistentVolumeClaim", naming, raw))
+
+
+def _note(kind: str, workload: Workload, existing: int, coming: int) -> str:
+    """Why a user sees fewer pods than they wrote."""
+    spec = workload.spec
+    if spec.suspend:
+        return "is suspended, so it adds no pods"
+    if existing:
+        return f"has {existing} of its pods already, which stay as they are; it adds {coming}"
+    if kind == "StatefulSet" and coming < spec.replicas:
+        return f"adds {coming} of {spec.replicas} pods now; only podManagementPolicy Parallel creates all at once"
+    return "" if coming else "adds no pods"
