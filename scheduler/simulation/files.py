@@ -53,12 +53,10 @@ def _text(name: str, file: Path) -> str:
     too_large = BerthError(f"{name}: a file may be at most {LARGEST_FILE >> 30} GiB; split it")
     if not is_stdin and file.stat().st_size > LARGEST_FILE:
         raise too_large
-    content = bytearray()
     with nullcontext(sys.stdin.buffer) if is_stdin else file.open("rb") as stream:
-        while chunk := stream.read(2**20):
-            content += chunk
-            if len(content) > LARGEST_FILE:
-                raise too_large
+        content = stream.read(LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise too_large
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:

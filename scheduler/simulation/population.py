@@ -47,8 +47,12 @@ class Population:
             self._admission = Admission(classes)
             for manifest in inventory.of_kind("Pod"):
                 self._add_pod(manifest)
+            orders = []  # all are counted before any is made, so that too many are refused at once
             for manifest in inventory.of_kind(*WORKLOADS):
-                self._expand(manifest)
+                orders.append((manifest, self._order(manifest)))
+            for manifest, (coming, template, claims) in orders:
+                for newcomer in coming:
+                    self._create(manifest, newcomer, msgspec.json.decode(template), claims)
         except UNREADABLE as error:
             raise manifest.blamed(error) from None
         order = {each.uid: index for index, each in enumerate(inventory.objects.values())}
@@ -89,12 +93,13 @@ class Population:
                 self._add_claim(manifest, f"{metadata['name']}-{volume.name}", template, owner)
         return source
 
-    def _expand(self, manifest: Manifest) -> None:
+    def _order(self, manifest: Manifest) -> tuple[list[Newcomer], bytes, list[Body]]:
+        """A workload's new pods, with their template and those of their claims."""
         body, namespace = manifest.body(), manifest.namespace
         workload = read_workload(body)
         parent = controller_of(workload.metadata)
         if parent and ("apps", parent.kind, namespace, parent.name) in self._inventory.objects:
-            return  # its Deployment speaks for it
+            return [], b"", []  # its Deployment speaks for it
         pods = self._owned[namespace, manifest.kind, manifest.name]
         if manifest.kind != "Deployment" and pods:
             uids = [owner.uid for pod in pods if (owner := controller_of(pod.metadata))]
@@ -108,30 +113,27 @@ class Population:
         self._copied += len(coming) * (len(template) + len(msgspec.json.encode(claims)))
         if self._created > MOST_CREATED or self._copied > _MOST_COPIED:
             raise ValueError(f"workloads may add at most {MOST_CREATED:,} pods, of {_MOST_COPIED >> 20} MiB, in all")
-        for newcomer in coming:
-            self._create(manifest, newcomer, msgspec.json.decode(template), claims)
+        self._names[namespace].update(each.name for each in coming)
         if not manifest.is_stored and (note := _note(manifest.kind, workload, len(pods), len(coming))):
             self.notes.append(f"{manifest.kind} {namespace}/{manifest.name} {note}")
+        return coming, template, claims
 
     def _create(self, manifest: Manifest, newcomer: Newcomer, pod: Body, claims: list[Body]) -> None:
         written = pod.get("metadata", {})
-        pod["status"], pod["metadata"] = (
-            {},
-            {
-                "name": newcomer.name,
-                "namespace": manifest.namespace,
-                "uid": self._inventory.new_uid(),
-                "labels": written.get("labels", {}) | newcomer.labels,
-                "annotations": written.get("annotations", {}),
-                "ownerReferences": [newcomer.owner],
-            },
-        )
+        pod["status"] = {}
+        pod["metadata"] = {
+            "name": newcomer.name,
+            "namespace": manifest.namespace,
+            "uid": self._inventory.new_uid(),
+            "labels": written.get("labels", {}) | newcomer.labels,
+            "annotations": written.get("annotations", {}),
+            "ownerReferences": [newcomer.owner],
+        }
         for claim in claims:
             volume = claim["metadata"].get("name", "")
             self._add_claim(manifest, name := f"{volume}-{newcomer.name}", claim)
             others = [each for each in pod["spec"].get("volumes", ()) if each.get("name") != volume]
             pod["spec"]["volumes"] = [*others, {"name": volume, "persistentVolumeClaim": {"claimName": name}}]
-        self._names[manifest.namespace].add(newcomer.name)
         if source := self._admit(pod, manifest):
             self.entries.append(Entry(source, manifest))
 

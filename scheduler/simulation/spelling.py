@@ -21,7 +21,7 @@ class _Decimal(str):
 
 def is_text(outer: str, key: str) -> bool:
     """Of the value, or the list of values, at `key` in the map at `outer`."""
-    if (outer, key) == ("allocatable", "count"):  # a CSINode's
+    if (outer, key) == ("allocatable", "count") or outer == "minTaskMember":  # a CSINode's; a PodGroup's
         return False
     if key == "value":  # a PriorityClass has its number at the top
         return outer not in ("", "items")
