@@ -46,12 +46,15 @@ def simulate(
     async def look(api: "Api") -> tuple[list["Manifest"], str]:
         return await read_cluster(api), api.credentials.namespace
 
-    if not (files or more or live):
+    paths = [*(files or ()), *(more or ())]
+    if not (paths or live):
         raise BerthError("give -f FILE, --live or both")
     if (kubeconfig or context) and not live:
         raise BerthError("--kubeconfig and --context go only with --live")
     gc.set_threshold(200_000, 50)  # nearly all that is built lives to the end
-    settings, written = load_config(config), list(read_files([*(files or ()), *(more or ())]))
+    settings, written = load_config(config), list(read_files(paths))
+    if paths and not written:  # as after a pipe from a command that failed
+        raise BerthError(f"there are no objects in {listing([str(each) for each in paths])}")
     existing, usual = with_api(kubeconfig, context, look) if live else ([], "default")
     found = simulate([*existing, *written], settings, namespace or usual, time.time())
     print(to_json(found) if output == "json" else "\n".join(_lines(found)))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from scheduler.model.errors import BerthError
-from scheduler.simulation.kinds import KINDS
+from scheduler.simulation.kinds import KINDS, Kind
 from scheduler.simulation.manifest import Manifest
 
 _NEW_UID = "simulated-"
@@ -22,6 +22,7 @@ class Inventory:
     def add(self, manifest: Manifest) -> None:
         group = manifest.group
         if (kind := KINDS.get((group, manifest.kind))) is None:
+            _check_is_unrelated(manifest)
             self.skipped[f"{manifest.kind}.{group}".rstrip(".")] += 1
             return
         if not manifest.name:
@@ -43,6 +44,17 @@ class Inventory:
 
     def of_kind(self, *kinds: str) -> list[Manifest]:
         return [each for each in self.objects.values() if each.kind in kinds]
+
+
+def _check_is_unrelated(manifest: Manifest) -> None:
+    """Skipping a mistyped Node or Job would give a wrong answer."""
+    kind, group = manifest.kind, manifest.group
+    if not (kind.isascii() and kind.isalnum()):
+        raise BerthError(f"{manifest.where}: {kind[:60]!r} cannot be a `kind`")
+    for (known_group, known), terms in (*KINDS.items(), (("", "List"), Kind(False))):
+        if known.lower() == kind.lower() and (group == known_group or "." not in group):  # a CRD's group has a dot
+            api_version = f"{known_group}/{terms.versions[0]}".lstrip("/")
+            raise BerthError(f"{manifest.where}: did you mean `apiVersion: {api_version}` and `kind: {known}`?")
 
 
 def is_new(uid: str) -> bool:

@@ -92,6 +92,8 @@ def test_wrappings(write):
         (POD + "spec: \x00", "line 4: control characters"),
         (POD + "spec: &a [*a]", "line 4: the alias *a"),
         ("---\n---\nwords", "line 3: this is not a Kubernetes object"),
+        ("apiVersion: v1\nkind: job", "line 1: did you mean `apiVersion: batch/v1` and `kind: Job`?"),
+        ("apiVersion: v1\nkind: Pod.", "line 1: 'Pod.' cannot be a `kind`"),
         ("apiVersion: v1", "line 1: this object has no `kind`"),
         ("kind: List\nitems:\n- {}\n- {apiVersion: v1, kind: Pod}", "line 4: this Pod has no `metadata.name`"),
         (POD + "spec: {containers: 3}", "Pod p: Expected `array`, got `int` - at `$.spec.containers`"),
@@ -130,6 +132,11 @@ def test_the_command_needs_no_cluster_and_prints_little_and_only_text(tmp_path):
     assert "\x1b" not in text and len(text.splitlines()) < 110
     for words in ("team gang/g0: 1 pod", r"p0 on n\x1b[2J", "469 Unschedulable", "asks for the scheduler berth"):
         assert words in text
+
+
+def test_empty_input_is_refused():
+    result = berth("-f", "-")
+    assert (result.returncode, result.stderr) == (1, b"berth: there are no objects in -\n")
 
 
 def test_other_commands_do_not_import_the_simulation():
