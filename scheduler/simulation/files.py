@@ -29,7 +29,7 @@ def read_files(paths: Iterable[Path]) -> Iterator[Manifest]:
             raise BerthError(f"cannot read {error.filename or path}: {error.strerror}") from None
 
 
-def parse(name: str, text: str) -> Iterator[Manifest]:
+def parse(name: str, text: bytes) -> Iterator[Manifest]:
     try:
         if (values := _json_values(name, text)) is None:
             for raw, (line, *lines) in yaml_documents(name, text):
@@ -48,7 +48,8 @@ def _files_in(directory: Path) -> list[Path]:
     return files
 
 
-def _text(name: str, file: Path) -> str:
+def _text(name: str, file: Path) -> bytes:
+    """As UTF-8, which both parsers read and check. A str of a large dump would be one more copy, or four."""
     is_stdin = str(file) == "-"
     too_large = BerthError(f"{name}: a file may be at most {LARGEST_FILE >> 30} GiB; split it")
     if not is_stdin and file.stat().st_size > LARGEST_FILE:
@@ -58,23 +59,22 @@ def _text(name: str, file: Path) -> str:
     if len(content) > LARGEST_FILE:
         raise too_large
     try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BerthError(f"{name}, line {line}: this is not {error.encoding} text; save the file as UTF-8") from None
+        return content if (encoding := json.detect_encoding(content)) == "utf-8" else content.decode(encoding).encode()
+    except UnicodeError as error:
+        raise BerthError(f"{name}: {error}; save the file as UTF-8") from None
 
 
-def _json_values(name: str, text: str) -> list[msgspec.Raw] | None:
+def _json_values(name: str, text: bytes) -> list[msgspec.Raw] | None:
     """None if it is YAML."""
-    if not re.match(r"\s*[{\[]", text):
+    if not re.match(rb"\s*[{\[]", text):
         return None
     try:
         return msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
     except msgspec.DecodeError as error:
-        if "\n---" in text or (len(text) <= _LARGEST_FLOW_YAML and not name.endswith(".json")):
+        if b"\n---" in text or (len(text) <= _LARGEST_FLOW_YAML and not name.endswith(".json")):
             return None
         offset = re.search(r"\(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(offset[1]) if offset else None) + 1
+        line = text.count(b"\n", 0, int(offset[1]) if offset else None) + 1
         raise BerthError(f"{name}, line {line}: {error}") from None
 
 
@@ -104,5 +104,5 @@ def _unpack(
         if not manifest.name and head.metadata.generate_name:
             manifest.name = f"{head.metadata.generate_name}*"
         yield manifest
-    elif msgspec.json.decode(raw):
+    elif not re.fullmatch(rb"{\s*}", raw):
         raise BerthError(f"{where}: this object has no `{'apiVersion' if kind else 'kind'}`")

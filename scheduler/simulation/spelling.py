@@ -39,6 +39,9 @@ def _tidy(value: Any, outer: str, key: str) -> Any:
     if type(value) is str:
         return value
     if isinstance(value, dict):
+        if key in ("containers", "initContainers", "volumes"):
+            for unread in ("env", "command", "args", "volumeMounts", "projected"):  # much of a pod's size
+                value.pop(unread, None)
         return {name: _tidy(each, key, name) for name, each in value.items() if each is not None or key in LABEL_MAPS}
     if isinstance(value, list):
         return [_tidy(each, outer, key) for each in value if each is not None]

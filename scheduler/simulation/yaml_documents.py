@@ -25,7 +25,7 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9](_?[0-9]){0,30}|0x[0-9a-fA-F]{1,16})")
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 
 
-def yaml_documents(name: str, text: str) -> Iterator[tuple[msgspec.Raw, list[int]]]:
+def yaml_documents(name: str, text: bytes) -> Iterator[tuple[msgspec.Raw, list[int]]]:
     """Each document, with the line that it begins on and then those of its items."""
     try:
         yield from _Builder(text).documents()
@@ -34,12 +34,12 @@ def yaml_documents(name: str, text: str) -> Iterator[tuple[msgspec.Raw, list[int
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise BerthError(f"{name}, line {line}: {error.problem}{context}") from None
     except yaml.reader.ReaderError as error:
-        line = text.encode().count(b"\n", 0, error.position) + 1
-        raise BerthError(f"{name}, line {line}: {error.reason}") from None
+        line = text.count(b"\n", 0, error.position) + 1
+        raise BerthError(f"{name}, line {line}: {error.reason}; is it UTF-8 text?") from None
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: bytes) -> None:
         self._next: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text).get_event
         self._anchors: dict[str, Any] = {}
         self._aliased = 0

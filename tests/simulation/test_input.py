@@ -7,8 +7,10 @@ import sys
 import pytest
 import yaml
 
+from scheduler.model.config import Config
 from scheduler.model.errors import BerthError
-from scheduler.simulation.files import LARGEST_FILE, read_files
+from scheduler.simulation.files import LARGEST_FILE, parse, read_files
+from scheduler.simulation.simulate import simulate
 from tests.support.objects import node, pod, pods
 from tests.support.simulating import by_pod, simulated
 
@@ -121,6 +123,13 @@ def test_files_that_cannot_be_read(tmp_path):
     for name, words in {"large": "at most 1 GiB", "latin": "line 11", "none": "No such file", "": "holds no"}.items():
         with pytest.raises(BerthError, match=words):
             list(read_files([tmp_path / name]))
+
+
+@pytest.mark.parametrize("manifest", [pod("é"), pod("p", labels={"a": "é"}), {"a": "é"}])
+def test_json_that_is_not_utf8(manifest):
+    content = json.dumps(manifest, ensure_ascii=False).encode("latin-1")
+    with pytest.raises(BerthError, match=r"^input: "):
+        simulate(parse("input", content), Config(), "default", 0)
 
 
 def test_the_command_needs_no_cluster_and_prints_little_and_only_text(tmp_path):

@@ -14,7 +14,7 @@ NOW = 1_800_000_000
 
 def simulated(*objects, text=None):
     text = json.dumps(flatten(objects)) if text is None else text
-    return msgspec.to_builtins(simulate(parse("input", text), Config(), "default", NOW))
+    return msgspec.to_builtins(simulate(parse("input", text.encode()), Config(), "default", NOW))
 
 
 def by_pod(folds, field="node"):
