@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from scheduler.engine.admit import regroup
 from scheduler.engine.backlog import MENDER, PREEMPTOR, Application, Line
@@ -74,16 +75,17 @@ def _in_order(state: State) -> Iterator[Application]:
 
 def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
     tree, ready = state.queues, state.backlog.ready
-    # Allocations only grow during a cycle, so a line that was passed over need not be looked at again.
+    # Until quota is freed allocations only grow, so a line that was passed over need not be judged again.
     passed: Counter[str] = Counter()
+    outside = state.backlog.outside_guarantee[levels is _OWN]
 
     def first_within(account: str) -> Application | None:
         queues = tuple(queue for queue in tree.path(account)[levels] if queue.guaranteed)
-        lines = ready.get(account, [])
-        while queues and passed[account] < len(lines):
-            line = lines[passed[account]]
-            if guarantor(tree, queues, line.asked):
-                return line.head
+        for line in islice(ready.get(account, ()), passed[account], None) if queues else ():
+            if line not in outside:
+                if guarantor(tree, queues, line.asked):
+                    return line.head
+                outside[line] = None
             passed[account] += 1
         return None
 

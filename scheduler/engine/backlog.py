@@ -257,6 +257,7 @@ class Backlog:
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}
+        self.outside_guarantee: tuple[dict[Line, None], ...] = ({}, {})  # its ancestors', and its own queue's
         self.turns: dict[Line, None] = {}  # they would fit in room that is held for others
         self.contenders: dict[Line, None] = {}  # owed a search for victims
         self.hopeful: dict[Line, None] = {}  # to be screened for that, when there is time
@@ -300,6 +301,8 @@ class Backlog:
         if not line.applications:
             del self.lines[line.key]
             self.untold.pop(line, None)
+            for outside in self.outside_guarantee:
+                outside.pop(line, None)
             if line.wait:
                 self._unfile(line, line.wait)
                 for index in (self.outdated, self.postponed, self.turns, self.contenders, self.hopeful):

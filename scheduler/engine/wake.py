@@ -67,6 +67,8 @@ def _wake_for_quota(run: Run) -> None:
         queue, resource = key
         return tree.queues[queue].limit[resource] - tree.running(queue).get(resource, 0)
 
+    for outside in backlog.outside_guarantee:
+        outside.clear()
     for line in backlog.quota_needs.met_by(left):
         if line.wait and not line.ready:
             limits = [(each.queue.name, each.resource) for each in limits_in_the_way(run, line.head)]

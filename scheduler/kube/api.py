@@ -58,6 +58,11 @@ class WatchEvent(msgspec.Struct, gc=False):
 _events = msgspec.json.Decoder(WatchEvent)
 
 
+def plural_of(kind: str) -> str:
+    kind = kind.lower()
+    return f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}es" if kind.endswith("s") else f"{kind}s"
+
+
 def path_of(resource: str, name: str = "", *, namespace: str = "", api: str = "v1") -> str:
     """The URL path of a collection or an object. `api` is an apiVersion."""
     scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 import uvloop
 
-from scheduler.kube.api import MERGE_PATCH, Api, Params, path_of
+from scheduler.kube.api import MERGE_PATCH, Api, Params, path_of, plural_of
 from scheduler.kube.credentials import Credentials
 
 T = TypeVar("T")
@@ -18,8 +18,7 @@ _CONCURRENCY = 32
 
 
 def collection_of(manifest: Object) -> str:
-    kind = manifest["kind"].lower()
-    plural = kind[:-1] + "ies" if kind.endswith("y") else kind + "es" if kind.endswith("s") else kind + "s"
+    plural = plural_of(manifest["kind"])
     return path_of(plural, namespace=manifest["metadata"].get("namespace", ""), api=manifest["apiVersion"])
 
 

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.api import Api, ApiError, path_of, plural_of
 from scheduler.model.errors import BerthError
-from scheduler.simulation.kinds import KINDS, WORKLOADS, plural_of
+from scheduler.simulation.kinds import KINDS, WORKLOADS
 from scheduler.simulation.manifest import CLUSTER, Head, Manifest, read
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from scheduler.kube import queues
+from scheduler.kube.api import plural_of
 from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
 
@@ -22,11 +23,6 @@ WORKLOADS = {"Job": "batch", "Deployment": "apps", "ReplicaSet": "apps", "Statef
 class Kind(NamedTuple):
     is_namespaced: bool
     versions: tuple[str, ...] = ("v1",)
-
-
-def plural_of(kind: str) -> str:
-    kind = kind.lower()
-    return f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}es" if kind.endswith("s") else f"{kind}s"
 
 
 _KIND_OF = {plural_of(kind): kind for kind in (*_CLUSTER_FACTS, *_NAMESPACED_FACTS)}

@@ -6,7 +6,7 @@ from scheduler.kube.api import ApiError
 from scheduler.model import names
 from tests.support import proxy as requests
 from tests.support.objects import gang, node, pod
-from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, UNSUPPORTED, Says
+from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Says
 
 # The API server checks the quantities in a spec, but not those in a status.
 UNREADABLE = {"status": {"containerStatuses": [{"name": "main", "resources": {"requests": {"cpu": "-1"}}}]}}
@@ -42,8 +42,8 @@ def test_the_largest_annotations_get_short_answers(world):
     outcomes = {
         names.MIN_MEMBERS: Says(INVALID, names.MIN_MEMBERS),
         names.ROLE_MIN_MEMBERS: Says(INVALID, names.ROLE_MIN_MEMBERS),
-        names.TOPOLOGY_REQUIRED: Says(UNSUPPORTED, names.TOPOLOGY_REQUIRED),
-        "berth.dev/topology-preferred": BOUND,
+        names.TOPOLOGY_REQUIRED: Says(INVALID, names.TOPOLOGY_REQUIRED),
+        names.TOPOLOGY_PREFERRED: Says(INVALID, names.TOPOLOGY_PREFERRED),
         names.ADMITTED_QUEUE: BOUND,
         names.GANG_RUN: BOUND,
     }

@@ -184,7 +184,7 @@ def test_a_deleted_crd_is_waited_for(world):
     world.delete("Node", "n1")
     kubectl("delete", "--filename", CHART / "crds")
     try:
-        world.berth.process.wait_until(lambda: "does not serve queues" in world.berth.process.log.read_text())
+        world.berth.process.wait_until(lambda: "404 for queues" in world.berth.process.log.read_text())
         assert not world.berth.is_ready()
     finally:
         kubectl("create", "--filename", CHART / "crds")

@@ -12,44 +12,20 @@ import msgspec
 from scheduler.engine.cycle import cycle
 from scheduler.engine.memo import write_memo
 from scheduler.engine.state import State
-from scheduler.kube.dialects.registry import BY_API
-from scheduler.kube.facts import FACT_STREAMS
-from scheduler.kube.nodes import decode_node
-from scheduler.kube.objects import NodeObject, PodObject
+from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import decode_pod
-from scheduler.kube.queues import decode_queue
 from scheduler.kube.writes import binding_annotations
 from scheduler.model import names
 from scheduler.model.config import Config
-from scheduler.model.groups import PodGroup
 from scheduler.model.memo import Memo
-from scheduler.sandbox.client import collection_of
 from scheduler.sandbox.kubelet import RUN_SECONDS, STOP_SECONDS
+from scheduler.simulation.kinds import STREAMS
+from scheduler.simulation.loading import decode_fact, put_object
 from tests.support import invariants
 from tests.support.objects import flatten
 from tests.support.steps import GATED, Seen
 
-FACTS = (
-    "Namespace",
-    "PodDisruptionBudget",
-    "PriorityClass",
-    "PodGroup",
-    "StorageClass",
-    "CSIDriver",
-    "CSINode",
-    "CSIStorageCapacity",
-    "PersistentVolume",
-    "PersistentVolumeClaim",
-    "VolumeAttachment",
-)
-
-
-def decode_fact(manifest):
-    if manifest["kind"] == "PodGroup":
-        api, metadata = manifest["apiVersion"].partition("/")[0], manifest["metadata"]
-        return PodGroup((api, metadata["namespace"], metadata["name"]), BY_API[api].decode(manifest))
-    (stream,) = (each for each in FACT_STREAMS if collection_of(manifest).endswith(f"/{each.plural}"))
-    return stream.decode(msgspec.json.encode(manifest))
+FACTS = ("PodGroup", *STREAMS)
 
 
 def timestamp(seconds):
@@ -232,12 +208,8 @@ class EngineWorld:
         self.delete("Pod", name, seconds)
 
     def _put(self, state, manifest):
-        if manifest["kind"] == "Node":
-            state.put_node(decode_node(msgspec.convert(manifest, NodeObject)))
-        elif manifest["kind"] == "Queue":
-            state.put_queue(decode_queue(manifest))
-        elif manifest["kind"] in FACTS:
-            state.put_fact(decode_fact(manifest))
+        if manifest["kind"] != "Pod":
+            put_object(state, manifest)
         elif pod := decode_pod(
             msgspec.convert(manifest, PodObject), state.profiles, self._arrivals[manifest["metadata"]["uid"]]
         ):
