@@ -15,7 +15,7 @@ from scheduler.model.errors import BerthError
 from scheduler.sandbox.cluster import Sandbox
 from scheduler.sandbox.schedulers import Scheduler
 
-_STALL_SECONDS = 120
+STALL_SECONDS = 120
 _IDLE_CPU = 0.05
 
 
@@ -53,16 +53,16 @@ def growth(scheduler: Scheduler, count: Callable[[], int], goal: float, patience
 
 
 def await_binds(scheduler: Scheduler, binds: Watch, goal: int, show: Callable[[int], None] = lambda _: None) -> None:
-    for count in growth(scheduler, binds.objects, goal, _STALL_SECONDS):
+    for count in growth(scheduler, binds.objects, goal, STALL_SECONDS):
         show(count)
     if binds.objects() < goal:
         name = scheduler.process.name
-        raise BerthError(f"{name} bound {binds.objects()} of {goal} pods, then none for {_STALL_SECONDS} s")
+        raise BerthError(f"{name} bound {binds.objects()} of {goal} pods, then none for {STALL_SECONDS} s")
 
 
 def await_idle(scheduler: Scheduler) -> None:
     """So that earlier work is not charged to what comes next. One that never rests is measured as it is."""
-    for _ in range(_STALL_SECONDS):
+    for _ in range(STALL_SECONDS):
         before = cpu_seconds(scheduler)
         time.sleep(1)
         if cpu_seconds(scheduler) - before < _IDLE_CPU:

@@ -1,7 +1,8 @@
 import os
+import re
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,10 +10,14 @@ from scheduler.cli.options import sandbox_extra
 from scheduler.cli.text import plain, to_json
 from scheduler.model.errors import BerthError
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 
 def bench(
+    context: typer.Context,
     workload: Annotated[
-        Literal["plain", "zone-spread", "host-anti-affinity", "gangs", "preemption"],
+        Literal["plain", "zone-spread", "host-anti-affinity", "gangs", "preemption", "packing"],
         typer.Option(help="With rules, pods come in groups of 50."),
     ] = "plain",
     nodes: Annotated[int, typer.Option(min=1, help="Simulated nodes, of 110 pods each.")] = 5000,
@@ -37,10 +42,31 @@ def bench(
         ),
     ] = None,
     compare: Annotated[Path | None, typer.Option(metavar="FILE", help="An earlier result to compare with.")] = None,
+    trace: Annotated[Path | None, typer.Option(metavar="DIR", help="For packing: the trace's CSV files.")] = None,
+    pod_list: Annotated[
+        str, typer.Option(metavar="NAME", help="For packing: read openb_pod_list_NAME.csv.")
+    ] = "default",
+    resource: Annotated[
+        str, typer.Option(metavar="NAME", help="For packing: what GPUs are called.")
+    ] = "nvidia.com/gpu",
+    one_at_a_time: Annotated[
+        bool, typer.Option("--one-at-a-time", help="For packing: create each pod once the last is bound.")
+    ] = False,
 ) -> None:
     """Fill a fresh sandbox under Berth and another under kube-scheduler, and compare them."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+
+    # Everything that can be wrong is found before minutes are spent.
+    output = output or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
+    if output.suffix != ".json" or output.is_dir() or not os.access(output.parent, os.W_OK):
+        raise BerthError(f"--output must be a .json file in a directory that can be written, and not {output}")
+    if workload == "packing":
+        _refuse(context, "nodes pods gang_size dialect shapes interval compare", "does not go with --workload packing")
+        if trace is None:
+            raise BerthError("--workload packing needs --trace, the directory of the trace's CSV files")
+        _bench_packing(trace, pod_list, seed, resource, output, one_at_a_time=one_at_a_time)
+        return
+    _refuse(context, "trace pod_list resource one_at_a_time", "goes only with --workload packing")
 
     with sandbox_extra():
         from scheduler.bench.chart import draw_chart
@@ -50,7 +76,6 @@ def bench(
         from scheduler.bench.results import read_result
         from scheduler.bench.workloads import Kind, Workload
 
-    # Everything that can be wrong is found before minutes are spent.
     if workload == "gangs":
         gang_size = gang_size or 20
     elif gang_size or dialect:
@@ -59,15 +84,48 @@ def bench(
     work = Workload(nodes, pods, shapes, seed, Kind(workload), gang_size, Dialect(dialect or "berth"))
     work.check_fit()
     earlier = read_result(compare) if compare else None
-    output = output or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
-    if output.suffix != ".json" or output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise BerthError(f"--output must be a .json file in a directory that can be written, and not {output}")
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
+    with _progress() as progress:
         result = measure_both(work, interval, progress)
     output.write_text(to_json(result) + "\n")
     draw_chart(result, earlier, chart := output.with_suffix(".svg"))
     Console().print(result_table(result, earlier))
     for line in (*caveats(result, earlier), f"Wrote {output} and {chart}."):
         print(plain(line))
+
+
+def _bench_packing(
+    directory: Path, pod_list: str, seed: int, resource: str, output: Path, *, one_at_a_time: bool
+) -> None:
+    from rich.console import Console
+
+    with sandbox_extra():
+        from scheduler.bench.packing import PackingResult, allocate, contenders, packing_table
+        from scheduler.bench.trace import Trace
+        from scheduler.kube.timestamps import timestamp_now
+
+    if not re.fullmatch(r"[a-z0-9.-]+/[\w.-]+", resource, re.ASCII):
+        raise BerthError(f"--resource must be an extended resource such as example.com/gpu, and not {resource!r}")
+    trace = Trace.read(directory, pod_list, seed, resource)
+    with _progress() as progress:
+        allocations = [allocate(each, trace, progress, one_at_a_time=one_at_a_time) for each in contenders(resource)]
+    result = PackingResult(
+        timestamp_now(), pod_list, seed, one_at_a_time, resource, trace.gpus, trace.upper_bound(), allocations
+    )
+    output.write_text(to_json(result) + "\n")
+    Console().print(packing_table(trace, result))
+    print(plain(f"Wrote {output}."))
+
+
+def _refuse(context: typer.Context, options: str, why: str) -> None:
+    for option in options.split():
+        if (source := context.get_parameter_source(option)) and source.name != "DEFAULT":
+            raise BerthError(f"--{option.replace('_', '-')} {why}")
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
