@@ -60,7 +60,7 @@ def _place_like(run: Run, transaction: Transaction, shape: Shape, members: list[
 
 
 def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]:
-    """Nodes, and how many pods each takes, as if the pods had chosen the best node one after another."""
+    """Nodes, and how many pods each takes, best first. `pack` fills a node before it goes on to the next."""
     nodes = run.state.nodes
     (rows,) = feasible_nodes(run, shape).nonzero()
     if not len(rows):
@@ -68,7 +68,7 @@ def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]
     if shape.gathers:
         yield from _fewest_rows(resources.slots(nodes, shape.requests, rows), rows, wanted)
         return
-    rows, dislike, cost = rank(run, shape, rows, wanted)  # no more nodes than pods can be chosen
+    rows, dislike, cost = rank(run, shape, rows, wanted, wanted)  # no more nodes than pods can be chosen
     if wanted == 1:
         yield int(rows[0]), 1
         return

@@ -25,7 +25,8 @@ class Ranking(NamedTuple):
     cost: Scores
 
 
-def rank(run: Run, shape: Shape, rows: Rows, most: int) -> Ranking:
+def rank(run: Run, shape: Shape, rows: Rows, most: int, pods: int = 1) -> Ranking:
+    """The best `most` of these nodes, for this many pods that are placed in one step."""
     state = run.state
     dislike = None
     for score in SCORES:
@@ -34,8 +35,7 @@ def rank(run: Run, shape: Shape, rows: Rows, most: int) -> Ranking:
             if span := scores.max() - scores.min():  # each is scaled to its weight, as kube-scheduler does
                 part = score.weight * (scores.max() - scores) / span
                 dislike = part if dislike is None else dislike + part
-    placement = state.profiles[shape.profile].placement
-    cost = run.plugin(packing.NAME, packing.costs, state.nodes, shape.requests, placement)[rows]
+    cost = run.plugin(packing.NAME, packing.costs, run, shape, rows, pods)
     if most == 1:  # a full sort costs ten times as much
         best = np.array([(cost if dislike is None else np.where(dislike == dislike.min(), cost, np.inf)).argmin()])
     else:

@@ -19,6 +19,7 @@ from scheduler.engine.backlog import MOST_WASTED_ROUNDS, Backlog, Promise, Waite
 from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
 from scheduler.engine.counting import count
+from scheduler.engine.demand import Demand
 from scheduler.engine.gangs import Gang
 from scheduler.engine.holds import Hold, Holds, Remainder
 from scheduler.engine.neighbours import Neighbours
@@ -75,6 +76,7 @@ class State:
         self.bound: dict[str, Pod] = {}  # assumed pods too
         self.assumed: dict[str, Waiter] = {}
         self.backlog = Backlog()
+        self.demand = Demand()
         self.changes = Changes()
         self.backoffs: list[tuple[float, str]] = []  # a heap of when each refused pod may try again
         self.deferred_gangs: dict[GangKey, float] = {}
@@ -189,11 +191,11 @@ class State:
             self.backlog.withdraw(waiter.application)
             self.neighbours.waiting.remove(uid)
             self.neighbours.use(waiter.pod.pod_rules.queries, -1)
-            if gang := self._count_member(waiter.pod, -1):
+            if gang := self._count_pod(waiter.pod, -1):
                 del gang.waiting[uid]
                 gang.touched.pop(uid, None)
         elif pod := self.bound.pop(uid, None):
-            self._count_member(pod, -1)
+            self._count_pod(pod, -1)
             self._charge(pod, -1)
         elif pod := self.nominations.remove(uid):
             self.changes.roomier_nodes.add(pod.node)
@@ -213,7 +215,7 @@ class State:
         membership = waiter.pod.membership and replace(waiter.pod.membership, **start)
         queue, priority = queue_of(waiter.account), waiter.priority
         pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue, priority=priority, membership=membership)
-        self._count_member(pod, 1)
+        self._count_pod(pod, 1)
         self.remove_pod(pod.uid)
         self.bound[pod.uid] = pod
         self.neighbours.bound.add(pod)
@@ -246,13 +248,13 @@ class State:
         self.neighbours.waiting.add(pod)
         self.neighbours.use(pod.pod_rules.queries, 1)
         self.changes.pods[pod.uid] = None
-        if gang := self._count_member(pod, 1):
+        if gang := self._count_pod(pod, 1):
             gang.waiting[pod.uid] = waiter
 
     def _put_bound(self, pod: Pod) -> None:
         old = self.bound.get(pod.uid)
-        if old and old.queue and old.node == pod.node:
-            pod = replace(pod, queue=old.queue)
+        if old and old.queue and old.node == pod.node:  # a bound pod is decoded without its node rules
+            pod = replace(pod, queue=old.queue, node_rules=old.node_rules)
         if old and _footprint(old) == _footprint(pod):
             if pod.uid in self.assumed:
                 self._settle(pod.uid)
@@ -266,7 +268,7 @@ class State:
             self._note_loss(old)
         self._forget_pod(pod.uid)
         self.bound[pod.uid] = pod
-        self._count_member(pod, 1)
+        self._count_pod(pod, 1)
         self._charge(pod, 1)
         if pod.profile and not pod.queue:  # bound by someone else: the next cycle finds its queue
             self.changes.pods[pod.uid] = None
@@ -332,7 +334,8 @@ class State:
         self.changes.roomier_nodes.add(pod.node)
         self.changes.freed_quota |= bool(pod.queue)
 
-    def _count_member(self, pod: Pod, times: int) -> Gang | None:
+    def _count_pod(self, pod: Pod, times: int) -> Gang | None:
+        self.demand.count(pod, times)
         if pod.membership is None or pod.phase is Phase.TERMINATING:
             return None
         key = pod.membership.gang

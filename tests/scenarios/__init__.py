@@ -1,6 +1,6 @@
 """Scenarios as data. Each runs against the bare engine and against a real control plane."""
 
-from tests.scenarios import accounting, dialects, gangs, neighbours, placement, preemption, preferences, queues
+from tests.scenarios import accounting, dialects, gangs, neighbours, packing, placement, preemption, preferences, queues
 
 SCENARIOS = (
     gangs.SCENARIOS
@@ -9,6 +9,7 @@ SCENARIOS = (
     | placement.SCENARIOS
     | neighbours.SCENARIOS
     | preferences.SCENARIOS
+    | packing.SCENARIOS
     | preemption.SCENARIOS
     | queues.SCENARIOS
 )

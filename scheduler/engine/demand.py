@@ -1,0 +1,82 @@
+"""What pods ask of devices, which are the extended resources. Kept up pod by pod, so that packing reads only sums."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from functools import lru_cache
+
+from msgspec import Struct
+
+from scheduler.engine.counting import count
+from scheduler.model.pods import Phase, Pod
+from scheduler.model.resources import Amounts, Totals, add_under
+from scheduler.model.rules import NodeRules
+
+# Only the largest wants are weighed, which bounds the cost of a placement however varied the pods are.
+MOST_WANTS = 16
+
+
+class Want(Struct, frozen=True, cache_hash=True):
+    """So many of a device on one node, among the nodes that a profile and these rules allow."""
+
+    size: int
+    profile: str
+    node_rules: NodeRules
+
+
+class Wants:
+    """The devices asked for under each want."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self.amounts: Counter[Want] = Counter()
+        self._ranked: list[tuple[int, str, Want]] = []  # ties go by spelling, and so not by order of arrival
+
+    def count(self, want: Want, times: int) -> None:
+        spelling = _spelling(want)
+        if amount := self.amounts[want]:
+            del self._ranked[bisect_left(self._ranked, (-amount, spelling))]
+        count(self.amounts, want, want.size * times)
+        self.total += want.size * times
+        if amount := self.amounts[want]:
+            insort(self._ranked, (-amount, spelling, want))
+
+    def largest(self) -> list[Want]:
+        return [want for _, _, want in self._ranked[:MOST_WANTS]]
+
+
+class Demand:
+    """All by device. Pods of other schedulers show what goes with a device, but have no wants."""
+
+    def __init__(self) -> None:
+        self.pods: Counter[str] = Counter()
+        self.requests: dict[str, Totals] = {}  # all that those pods ask for
+        self.waiting: dict[str, Wants] = {}
+        self.running: dict[str, Wants] = {}
+
+    def count(self, pod: Pod, times: int) -> None:
+        devices = devices_in(pod.requests)
+        if not devices or not (pod.takes_room or (pod.phase is Phase.PENDING and not pod.fault)):
+            return
+        index = self.running if pod.takes_room else self.waiting
+        for device, size in devices:
+            count(self.pods, device, times)
+            add_under(self.requests, device, pod.requests, times)
+            if pod.profile:
+                wants = index.get(device) or index.setdefault(device, Wants())
+                wants.count(Want(size, pod.profile, pod.node_rules), times)
+                if not wants.amounts:
+                    del index[device]
+
+
+def is_device(resource: str) -> bool:
+    return "/" in resource
+
+
+@lru_cache(maxsize=4096)
+def devices_in(requests: Amounts) -> Amounts:
+    return tuple((resource, amount) for resource, amount in requests if amount and is_device(resource))
+
+
+@lru_cache(maxsize=1024)
+def _spelling(want: Want) -> str:
+    return repr(want)
