@@ -21,6 +21,7 @@ class Want(Struct, frozen=True, cache_hash=True):
     size: int
     profile: str
     node_rules: NodeRules
+    spelling: str  # of the rest
 
 
 class Wants:
@@ -28,17 +29,16 @@ class Wants:
 
     def __init__(self) -> None:
         self.total = 0
-        self.amounts: Counter[Want] = Counter()
+        self.amounts: dict[Want, int] = {}
         self._ranked: list[tuple[int, str, Want]] = []  # ties go by spelling, and so not by order of arrival
 
     def count(self, want: Want, times: int) -> None:
-        spelling = _spelling(want)
-        if amount := self.amounts[want]:
-            del self._ranked[bisect_left(self._ranked, (-amount, spelling))]
-        count(self.amounts, want, want.size * times)
+        if amount := self.amounts.pop(want, 0):
+            del self._ranked[bisect_left(self._ranked, (-amount, want.spelling))]
         self.total += want.size * times
-        if amount := self.amounts[want]:
-            insort(self._ranked, (-amount, spelling, want))
+        if amount := amount + want.size * times:
+            self.amounts[want] = amount
+            insort(self._ranked, (-amount, want.spelling, want))
 
     def largest(self) -> list[Want]:
         return [want for _, _, want in self._ranked[:MOST_WANTS]]
@@ -63,7 +63,7 @@ class Demand:
             add_under(self.requests, device, pod.requests, times)
             if pod.profile:
                 wants = index.get(device) or index.setdefault(device, Wants())
-                wants.count(Want(size, pod.profile, pod.node_rules), times)
+                wants.count(_want(size, pod.profile, pod.node_rules), times)
                 if not wants.amounts:
                     del index[device]
 
@@ -77,6 +77,6 @@ def devices_in(requests: Amounts) -> Amounts:
     return tuple((resource, amount) for resource, amount in requests if amount and is_device(resource))
 
 
-@lru_cache(maxsize=1024)
-def _spelling(want: Want) -> str:
-    return repr(want)
+@lru_cache(maxsize=4096)
+def _want(size: int, profile: str, node_rules: NodeRules) -> Want:
+    return Want(size, profile, node_rules, repr((size, profile, node_rules)))

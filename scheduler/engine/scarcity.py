@@ -10,7 +10,7 @@ import numpy as np
 from scheduler.engine.backlog import Shape
 from scheduler.engine.demand import Want, Wants
 from scheduler.engine.eligibility import matching_nodes
-from scheduler.engine.nodes import Scores
+from scheduler.engine.nodes import Rows, Scores
 from scheduler.engine.run import Run
 from scheduler.model.rules import NO_POD_RULES
 
@@ -27,9 +27,10 @@ class _Pools:
         bit_of = {shape: 1 << index for index, shape in enumerate(dict.fromkeys(shapes))}
         marks = np.zeros(len(run.state.nodes), np.int64)
         for shape, bit in bit_of.items():
-            marks[matching_nodes(run, shape)] |= bit
+            marks += matching_nodes(run, shape) * bit
         kinds, codes = np.unique(marks, return_inverse=True)
         self.sizes = sorted({float(want.size) for want in wants})
+        self.differ = len(kinds) > 1 or self.sizes != [1]
         tiers = np.array([0, *self.sizes])
         self.first_pool = codes * len(tiers)
         allowed = (np.array([bit_of[shape] for shape in shapes])[:, None] & kinds) > 0
@@ -37,7 +38,7 @@ class _Pools:
         self.serves = (allowed[:, :, None] & holds[:, None, :]).reshape(len(wants), -1).astype(np.float64)
 
 
-def pressure(run: Run, device: str, free: Scores) -> Scores | float:
+def pressure(run: Run, device: str, rows: Rows) -> Scores | float:
     demand = run.state.demand
     waiting, running = demand.waiting.get(device, _NO_WANTS), demand.running.get(device, _NO_WANTS)
     if not (wants := frozenset(waiting.largest() + running.largest())):
@@ -45,6 +46,9 @@ def pressure(run: Run, device: str, free: Scores) -> Scores | float:
     latest: dict[str, _Pools] = run.state.nodes.derived("pools", dict)
     if (pools := latest.get(device)) is None or pools.wants != wants:
         pools = latest[device] = _Pools(run, wants)
+    if not pools.differ:
+        return 0
+    free = run.state.nodes.free(device).astype(np.float64)
     pool_of = pools.first_pool + sum((free >= size).view(np.int8) for size in pools.sizes)
     supply = np.bincount(pool_of, free, pools.serves.shape[1])
     # Pods like the running ones are expected to come for what the waiting ones leave, but no more than as many again.
@@ -53,4 +57,4 @@ def pressure(run: Run, device: str, free: Scores) -> Scores | float:
     # A device can be given only once, however many want it.
     parts = np.minimum(np.array(expected) / np.maximum(pools.serves @ supply, 1), 1)
     by_pool: Scores = (parts @ pools.serves).round(_DIGITS)
-    return by_pool.take(pool_of)
+    return by_pool[pool_of[rows]]

@@ -28,19 +28,20 @@ def costs(run: Run, shape: Shape, rows: Rows, pods: int) -> Scores:
     """These nodes' costs for each such pod, lowest best. A node is to take as many of the pods as it can."""
     state, nodes = run.state, run.state.nodes
     placement = state.profiles[shape.profile].placement
-    cost = nodes.derived("tie break", lambda: nodes.name_order().astype(np.float64) * _TIE_BREAK).copy()
+    tie_break = nodes.derived("tie break", lambda: nodes.name_order().astype(np.float64) * _TIE_BREAK)
+    cost = tie_break.copy()
     for resource, amount in shape.requests:
         left = nodes.free(resource) - float(amount)
         left *= _part_per_unit(nodes, resource, placement)
         cost += left
-    if placement == "pack" and (devices := _devices(state, shape.requests)):
-        taken: Scores | float = 1.0
-        if pods > 1:
-            taken = np.ones(len(nodes))
-            taken[rows] = np.minimum(resources.slots(nodes, shape.requests, rows), pods)
-        for device in devices:
-            cost += _device_costs(run, device, dict(shape.requests), taken)
-    return cost[rows]
+    if placement != "pack" or not (devices := _devices(state, shape.requests)):
+        return cost[rows]
+    cost += tie_break * _LOSS_WEIGHT  # or the larger sums would round it away
+    cost, requests = cost[rows], dict(shape.requests)
+    taken = np.minimum(resources.slots(nodes, shape.requests, rows), pods).astype(np.float64) if pods > 1 else 1.0
+    for device in devices:
+        cost += _device_costs(run, device, requests, rows, taken)
+    return cost
 
 
 def steps(nodes: NodeTable, requests: Amounts, placement: str, rows: Rows) -> Scores:
@@ -65,23 +66,25 @@ def _devices(state: State, requests: Amounts) -> list[str]:
     return sorted(offered, key=lambda device: (device not in own, -state.demand.pods[device]))[:_MOST_DEVICES]
 
 
-def _device_costs(run: Run, device: str, requests: Totals, taken: Scores | float) -> Scores:
+def _device_costs(run: Run, device: str, requests: Totals, rows: Rows, taken: Scores | float) -> Scores:
     nodes, demand = run.state.nodes, run.state.demand
-    free = nodes.free(device).astype(np.float64)
-    if not (together := demand.requests.get(device)):  # nobody has shown what goes with it: keep clear if possible
-        return free * _part_per_unit(nodes, device, "pack") * _IDLE_WEIGHT
+    free = nodes.free(device)[rows].astype(np.float64)
+    if not (together := demand.requests.get(device)):  # no pod has shown what goes with it, so just keep clear
+        return free * _part_per_unit(nodes, device, "pack")[rows] * _IDLE_WEIGHT
     asked = float(requests.get(device, 0))
     # A free device is usable if the node also has what pods ask for with one, on average.
-    usable, still_usable = free, free - asked * taken
+    usable, still_usable = free.copy(), free - asked * taken
     for resource in _COMPANIONS:
         if resource in together:
             per_unit = together[device] / together[resource]
-            supported = nodes.free(resource) * per_unit
-            usable = np.minimum(usable, supported)
+            supported = nodes.free(resource)[rows] * per_unit
+            np.minimum(usable, supported, out=usable)
             supported -= requests.get(resource, 0) * per_unit * taken
             np.minimum(still_usable, supported, out=still_usable)
-    lost: Scores = (usable - still_usable) / taken - asked
+    cost = usable - still_usable  # the pods' own devices, which are the same anywhere, and those that they strand
+    cost *= _LOSS_WEIGHT / taken
     if asked:
-        lost += asked * pressure(run, device, free)
-    # In average pods' worth, since a unit can be a whole card or a MiB of one. The fewest free is the tightest fit.
-    return (lost * _LOSS_WEIGHT + free) * (demand.pods[device] / together[device])
+        cost += pressure(run, device, rows) * (asked * _LOSS_WEIGHT)
+    cost += free  # the tightest fit, which keeps other nodes whole
+    cost *= demand.pods[device] / together[device]  # in average pods' worth, since a unit can be a card or a MiB
+    return cost
