@@ -10,16 +10,19 @@ from tests.support.traces import DEVICE, allocate_on_engine, write_trace
 HEADER = b"cpu_milli,memory_mib,num_gpu,gpu_spec\n"
 
 
-def test_a_list_as_a_spreadsheet_saves_it(tmp_path):
-    (path := tmp_path / "pods.csv").write_bytes(b"\xef\xbb\xbf" + HEADER + b'\r\n500, 64,2.0,"T4|A10|T4"\r\n,,,\r\n')
+@pytest.mark.parametrize("delimiter", [b",", b";", b"\t"])
+def test_a_list_as_a_spreadsheet_saves_it(tmp_path, delimiter):
+    content = b"\xef\xbb\xbf" + HEADER + b'\r\n500, 64,2.0,"T4|A10|T4"\r\n,,,\r\n'
+    (path := tmp_path / "pods.csv").write_bytes(content.replace(b",", delimiter))
     assert read_pods(path) == [TracePod(Room(500, 64, 2), ("A10", "T4"))]
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"", "line 1: expected a header"),
-        (HEADER.replace(b",", b";"), "line 1: expected a header of comma-separated names"),
+        (b"", "line 1: expected the header"),
+        (HEADER.replace(b"num_", b""), "line 1: expected the header, with one column named num_gpu"),
+        (b"name," + HEADER + b"a,1,1,1,\nTotal,1,1,1,\n", "line 3: this looks like a row of totals"),
         (HEADER.decode().encode("utf-16"), "line 1: this is not UTF-8"),
         (HEADER, "has no pod"),
         (HEADER + b"1,1,1,\n1,1\n", "line 3: 2 fields"),

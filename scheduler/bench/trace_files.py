@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,10 +74,12 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[_Row]:
     header = [name.lower() for name in header]
     for column in columns:
         if header.count(column) != 1:
-            raise BerthError(f"{place}: expected a header of comma-separated names, with {column} once among them")
+            raise BerthError(f"{place}: expected the header, with one column named {column}")
     for place, cells in records:
         if len(cells) != len(header):
             raise BerthError(f"{place}: {len(cells)} fields, where the header has {len(header)}")
+        if cells[0].lower() in ("total", "sum"):
+            raise BerthError(f"{place}: this looks like a row of totals; remove it")
         yield _Row(place, dict(zip(header, cells, strict=True)))
 
 
@@ -84,7 +87,9 @@ def _records(path: Path) -> Iterator[tuple[str, list[str]]]:
     """The lines that are not blank. Every column that is used is ASCII, so other bytes can harm only their own cell."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            reader = csv.reader(file, strict=True, skipinitialspace=True)
+            first = file.readline()
+            delimiter = max(",;\t", key=first.count)
+            reader = csv.reader(chain([first], file), delimiter=delimiter, strict=True, skipinitialspace=True)
             for record in reader:
                 place = f"{path}, line {reader.line_num}"
                 if any("\0" in cell for cell in record):
