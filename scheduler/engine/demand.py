@@ -13,6 +13,7 @@ from scheduler.model.rules import NodeRules
 
 # Only the largest wants are weighed, which bounds the cost of a placement however varied the pods are.
 MOST_WANTS = 16
+WAITING = ""
 
 
 class Want(Struct, frozen=True, cache_hash=True):
@@ -50,22 +51,21 @@ class Demand:
     def __init__(self) -> None:
         self.pods: Counter[str] = Counter()
         self.requests: dict[str, Totals] = {}  # all that those pods ask for
-        self.waiting: dict[str, Wants] = {}
-        self.running: dict[str, Wants] = {}
+        self.wants: dict[tuple[str, str], Wants] = {}  # and by the profile of running pods, or WAITING
 
     def count(self, pod: Pod, times: int) -> None:
         devices = devices_in(pod.requests)
         if not devices or not (pod.takes_room or (pod.phase is Phase.PENDING and not pod.fault)):
             return
-        index = self.running if pod.takes_room else self.waiting
         for device, size in devices:
             count(self.pods, device, times)
             add_under(self.requests, device, pod.requests, times)
             if pod.profile:
-                wants = index.get(device) or index.setdefault(device, Wants())
+                key = device, pod.profile if pod.takes_room else WAITING
+                wants = self.wants.get(key) or self.wants.setdefault(key, Wants())
                 wants.count(_want(size, pod.profile, pod.node_rules), times)
                 if not wants.amounts:
-                    del index[device]
+                    del self.wants[key]
 
 
 def is_device(resource: str) -> bool:

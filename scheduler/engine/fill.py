@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def _place_like(run: Run, transaction: Transaction, shape: Shape, members: list[
 
 
 def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]:
-    """Nodes, and how many pods each takes, best first. `pack` fills a node before it goes on to the next."""
+    """Nodes, and how many pods each takes, as if the pods had chosen the best node one after another."""
     nodes = run.state.nodes
     (rows,) = feasible_nodes(run, shape).nonzero()
     if not len(rows):
@@ -68,20 +69,23 @@ def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]
     if shape.gathers:
         yield from _fewest_rows(resources.slots(nodes, shape.requests, rows), rows, wanted)
         return
-    rows, dislike, cost = rank(run, shape, rows, wanted, wanted)  # no more nodes than pods can be chosen
+    rows, dislike, cost = rank(run, shape, rows, wanted)  # no more nodes than pods can be chosen
     if wanted == 1:
         yield int(rows[0]), 1
         return
-    step = packing.steps(nodes, shape.requests, run.state.profiles[shape.profile].placement, rows)
-    slots = resources.slots(nodes, shape.requests, rows)
-    choices = list(zip(*(column.tolist() for column in (dislike, cost, rows, step, slots)), strict=True))
+    slots = np.minimum(resources.slots(nodes, shape.requests, rows), wanted)
+    costs = cost[:, None] + packing.steps(run, shape, rows, int(slots.max()))
+    # A node stays the best until its next pod would cost more than any of its earlier ones.
+    peaks = np.maximum.accumulate(costs, axis=1)
+    choices = list(zip(dislike.tolist(), cost.tolist(), rows.tolist(), range(len(rows)), repeat(0)))
     while choices and wanted:
-        row_dislike, row_cost, row, row_step, row_slots = heapq.heappop(choices)
-        count = min(row_slots, wanted) if row_step <= 0 else 1  # a node that only gets cheaper stays the best
+        row_dislike, peak, row, index, taken = heapq.heappop(choices)
+        row_slots = int(slots[index])
+        count = min(int(peaks[index].searchsorted(peak, "right")), row_slots, taken + wanted) - taken
         yield row, count
         wanted -= count
-        if row_slots > count:
-            heapq.heappush(choices, (row_dislike, row_cost + row_step, row, row_step, row_slots - count))
+        if (taken := taken + count) < row_slots:
+            heapq.heappush(choices, (row_dislike, float(peaks[index, taken]), row, index, taken))
 
 
 def _fewest_rows(slots: Counts, rows: Rows, wanted: int) -> Iterator[tuple[int, int]]:

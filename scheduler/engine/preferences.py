@@ -25,8 +25,7 @@ class Ranking(NamedTuple):
     cost: Scores
 
 
-def rank(run: Run, shape: Shape, rows: Rows, most: int, pods: int = 1) -> Ranking:
-    """The best `most` of these nodes, for this many pods that are placed in one step."""
+def rank(run: Run, shape: Shape, rows: Rows, most: int) -> Ranking:
     state = run.state
     dislike = None
     for score in SCORES:
@@ -35,7 +34,7 @@ def rank(run: Run, shape: Shape, rows: Rows, most: int, pods: int = 1) -> Rankin
             if span := scores.max() - scores.min():  # each is scaled to its weight, as kube-scheduler does
                 part = score.weight * (scores.max() - scores) / span
                 dislike = part if dislike is None else dislike + part
-    cost = run.plugin(packing.NAME, packing.costs, run, shape, rows, pods)
+    cost = run.plugin(packing.NAME, packing.costs, run, shape, rows)
     if most == 1:  # a full sort costs ten times as much
         best = np.array([(cost if dislike is None else np.where(dislike == dislike.min(), cost, np.inf)).argmin()])
     else:

@@ -8,7 +8,7 @@ high on a rare model that pods insist on, and on whole nodes when big pods have 
 import numpy as np
 
 from scheduler.engine.backlog import Shape
-from scheduler.engine.demand import Want, Wants
+from scheduler.engine.demand import WAITING, Want, Wants
 from scheduler.engine.eligibility import matching_nodes
 from scheduler.engine.nodes import Rows, Scores
 from scheduler.engine.run import Run
@@ -38,12 +38,12 @@ class _Pools:
         self.serves = (allowed[:, :, None] & holds[:, None, :]).reshape(len(wants), -1).astype(np.float64)
 
 
-def pressure(run: Run, device: str, rows: Rows) -> Scores | float:
-    demand = run.state.demand
-    waiting, running = demand.waiting.get(device, _NO_WANTS), demand.running.get(device, _NO_WANTS)
+def pressure(run: Run, device: str, profile: str, rows: Rows) -> Scores | float:
+    """Waiting pods of every profile count. Running ones only suggest what may come, and only to their own."""
+    waiting, running = (run.state.demand.wants.get((device, each), _NO_WANTS) for each in (WAITING, profile))
     if not (wants := frozenset(waiting.largest() + running.largest())):
         return 0
-    latest: dict[str, _Pools] = run.state.nodes.derived("pools", dict)
+    latest: dict[str, _Pools] = run.state.nodes.derived(("pools", profile), dict)
     if (pools := latest.get(device)) is None or pools.wants != wants:
         pools = latest[device] = _Pools(run, wants)
     if not pools.differ:

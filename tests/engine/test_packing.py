@@ -1,7 +1,7 @@
 """Packing's sums follow the pods, and its ties go by name."""
 
 from scheduler.engine.cycle import cycle
-from scheduler.engine.demand import MOST_WANTS, Demand
+from scheduler.engine.demand import MOST_WANTS, WAITING, Demand
 from scheduler.engine.state import State
 from scheduler.model.config import Config
 from scheduler.model.nodes import Node
@@ -29,7 +29,7 @@ def test_pods_leave_nothing_behind():
     state = cluster(pod("bound", 1), pod("assumed", 2), pod("refused", 2), pod("waiting", 100))
     state.put_pod(state.bound["bound"])
     state.refuse("refused", None, 0)
-    assert (state.demand.running[NPU].total, state.demand.waiting[NPU].total) == (3, 102)
+    assert (state.demand.wants[NPU, "berth"].total, state.demand.wants[NPU, WAITING].total) == (3, 102)
     for uid in ("bound", "assumed", "refused", "waiting"):
         state.remove_pod(uid)
     assert vars(state.demand) == vars(Demand())
@@ -41,8 +41,8 @@ def test_the_wants_that_are_weighed_do_not_depend_on_arrival():
     for first, last in zip(pods, reversed(pods), strict=True):
         forwards.count(first, 1)
         backwards.count(last, 1)
-    assert forwards.waiting[NPU].largest() == backwards.waiting[NPU].largest()
-    assert len(forwards.waiting[NPU].largest()) == MOST_WANTS
+    assert forwards.wants[NPU, WAITING].largest() == backwards.wants[NPU, WAITING].largest()
+    assert len(forwards.wants[NPU, WAITING].largest()) == MOST_WANTS
 
 
 def test_ties_go_by_name_however_much_is_stranded():

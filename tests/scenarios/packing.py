@@ -23,10 +23,10 @@ SCENARIOS = {
         Restart(pod("heavy", cpu=14)),
         Expect({"heavy": On("rich")}),
     ],
-    "a gang is weighed by all the members that a node would take": [
+    "a gang's members leave a node before they strand its devices": [
         Create(node("full", 1, cpu=4), node("lean", 2, cpu=16), node("rich", 4), foreign("other", "full", 1, cpu=4)),
         Restart(gang("g", 4, cpu=4)),
-        Expect({"g-*": On("rich")}),
+        Expect({"g-*": {On("lean"): 2, On("rich"): 2}}),
     ],
     "small pods leave a whole node for a big one that has yet to come": [
         Restart(node("big", 8, cpu=32), node("small", 4, cpu=128), pods("p", 4, 1, cpu=4)),

@@ -9,11 +9,10 @@ import numpy as np
 from scheduler.engine.backlog import Shape
 from scheduler.engine.demand import devices_in, is_device
 from scheduler.engine.nodes import NodeTable, Rows, Scores
-from scheduler.engine.plugins import resources
 from scheduler.engine.run import Run
 from scheduler.engine.scarcity import pressure
 from scheduler.engine.state import State
-from scheduler.model.resources import CPU, Amounts, Totals
+from scheduler.model.resources import CPU, Amounts
 
 NAME = "packing"
 # Too small to outweigh a real difference in room.
@@ -24,8 +23,8 @@ _MOST_DEVICES = 4
 _COMPANIONS = (CPU, "memory")
 
 
-def costs(run: Run, shape: Shape, rows: Rows, pods: int) -> Scores:
-    """These nodes' costs for each such pod, lowest best. A node is to take as many of the pods as it can."""
+def costs(run: Run, shape: Shape, rows: Rows) -> Scores:
+    """These nodes' costs for one such pod, lowest best."""
     state, nodes = run.state, run.state.nodes
     placement = state.profiles[shape.profile].placement
     tie_break = nodes.derived("tie break", lambda: nodes.name_order().astype(np.float64) * _TIE_BREAK)
@@ -37,19 +36,24 @@ def costs(run: Run, shape: Shape, rows: Rows, pods: int) -> Scores:
     if placement != "pack" or not (devices := _devices(state, shape.requests)):
         return cost[rows]
     cost += tie_break * _LOSS_WEIGHT  # or the larger sums would round it away
-    cost, requests = cost[rows], dict(shape.requests)
-    taken = np.minimum(resources.slots(nodes, shape.requests, rows), pods).astype(np.float64) if pods > 1 else 1.0
+    cost = cost[rows]
     for device in devices:
-        cost += _device_costs(run, device, requests, rows, taken)
+        cost += _device_costs(run, device, shape, rows, 0.0)
     return cost
 
 
-def steps(nodes: NodeTable, requests: Amounts, placement: str, rows: Rows) -> Scores:
-    """How the parts that these nodes have left move their costs with each further pod."""
+def steps(run: Run, shape: Shape, rows: Rows, most: int) -> Scores:
+    """For each of these nodes, how far its cost has moved after 0, 1, ... such pods. Scarcity is taken to stay."""
+    state, earlier = run.state, np.arange(float(most))[:, None]
+    placement = state.profiles[shape.profile].placement
     step = np.zeros(len(rows))
-    for resource, amount in requests:
-        step -= float(amount) * _part_per_unit(nodes, resource, placement)[rows]
-    return step
+    for resource, amount in shape.requests:
+        step -= float(amount) * _part_per_unit(state.nodes, resource, placement)[rows]
+    moves: Scores = earlier * step
+    for device in _devices(state, shape.requests) if placement == "pack" and most > 1 else ():
+        each = _device_costs(run, device, shape, rows, earlier)
+        moves += each - each[0]
+    return moves.T
 
 
 def _part_per_unit(nodes: NodeTable, resource: str, placement: str) -> Scores:
@@ -66,25 +70,26 @@ def _devices(state: State, requests: Amounts) -> list[str]:
     return sorted(offered, key=lambda device: (device not in own, -state.demand.pods[device]))[:_MOST_DEVICES]
 
 
-def _device_costs(run: Run, device: str, requests: Totals, rows: Rows, taken: Scores | float) -> Scores:
-    nodes, demand = run.state.nodes, run.state.demand
-    free = nodes.free(device)[rows].astype(np.float64)
+def _device_costs(run: Run, device: str, shape: Shape, rows: Rows, earlier: Scores | float) -> Scores:
+    """For a pod that follows so many like it onto the node. A column of such numbers gives a row of costs for each."""
+    nodes, demand, requests = run.state.nodes, run.state.demand, dict(shape.requests)
+    asked = float(requests.get(device, 0))
+    free: Scores = nodes.free(device)[rows] - asked * earlier
     if not (together := demand.requests.get(device)):  # no pod has shown what goes with it, so just keep clear
         return free * _part_per_unit(nodes, device, "pack")[rows] * _IDLE_WEIGHT
-    asked = float(requests.get(device, 0))
     # A free device is usable if the node also has what pods ask for with one, on average.
-    usable, still_usable = free.copy(), free - asked * taken
+    usable, still_usable = free, free - asked
     for resource in _COMPANIONS:
         if resource in together:
-            per_unit = together[device] / together[resource]
-            supported = nodes.free(resource)[rows] * per_unit
-            np.minimum(usable, supported, out=usable)
-            supported -= requests.get(resource, 0) * per_unit * taken
+            per_unit, taken = together[device] / together[resource], float(requests.get(resource, 0))
+            supported = (nodes.free(resource)[rows] - taken * earlier) * per_unit
+            usable = np.minimum(usable, supported)
+            supported -= taken * per_unit
             np.minimum(still_usable, supported, out=still_usable)
-    cost = usable - still_usable  # the pods' own devices, which are the same anywhere, and those that they strand
-    cost *= _LOSS_WEIGHT / taken
-    if asked:
-        cost += pressure(run, device, rows) * (asked * _LOSS_WEIGHT)
+    cost = usable - still_usable  # the pod's own devices, which are the same anywhere, and those that it strands
+    if asked and isinstance(earlier, float):
+        cost += asked * pressure(run, device, shape.profile, rows)
+    cost *= _LOSS_WEIGHT
     cost += free  # the tightest fit, which keeps other nodes whole
     cost *= demand.pods[device] / together[device]  # in average pods' worth, since a unit can be a card or a MiB
     return cost
