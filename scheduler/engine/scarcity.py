@@ -56,5 +56,5 @@ def pressure(run: Run, device: str, profile: str, rows: Rows) -> Scores | float:
     expected = [waiting.amounts.get(want, 0) + to_come * running.amounts.get(want, 0) for want in pools.wants]
     # A device can be given only once, however many want it.
     parts = np.minimum(np.array(expected) / np.maximum(pools.serves @ supply, 1), 1)
-    by_pool: Scores = (parts @ pools.serves).round(_DIGITS)
-    return by_pool[pool_of[rows]]
+    pressures: Scores = (parts @ pools.serves).round(_DIGITS)[pool_of[rows]]
+    return pressures

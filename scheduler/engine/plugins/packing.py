@@ -74,7 +74,7 @@ def _device_costs(run: Run, device: str, shape: Shape, rows: Rows, earlier: Scor
     """For a pod that follows so many like it onto the node. A column of such numbers gives a row of costs for each."""
     nodes, demand, requests = run.state.nodes, run.state.demand, dict(shape.requests)
     asked = float(requests.get(device, 0))
-    free: Scores = nodes.free(device)[rows] - asked * earlier
+    free: Scores = nodes.free(device)[rows].astype(np.float64) - asked * earlier
     if not (together := demand.requests.get(device)):  # no pod has shown what goes with it, so just keep clear
         return free * _part_per_unit(nodes, device, "pack")[rows] * _IDLE_WEIGHT
     # A free device is usable if the node also has what pods ask for with one, on average.
