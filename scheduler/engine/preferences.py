@@ -7,6 +7,7 @@ import numpy as np
 from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Rows, Scores
 from scheduler.engine.plugins import packing
+from scheduler.engine.plugins.gang_domain import NearGang
 from scheduler.engine.plugins.node_affinity import PreferredNodeAffinity
 from scheduler.engine.plugins.pod_affinity import PreferredPodAffinity
 from scheduler.engine.plugins.taints import PreferNoSchedule
@@ -14,7 +15,14 @@ from scheduler.engine.plugins.topology_spread import ScheduleAnyway
 from scheduler.engine.plugins.unbound_claims import Provisioning
 from scheduler.engine.run import Run
 
-SCORES = (Provisioning(), PreferNoSchedule(), PreferredNodeAffinity(), PreferredPodAffinity(), ScheduleAnyway())
+SCORES = (
+    Provisioning(),
+    NearGang(),
+    PreferNoSchedule(),
+    PreferredNodeAffinity(),
+    PreferredPodAffinity(),
+    ScheduleAnyway(),
+)
 
 
 class Ranking(NamedTuple):

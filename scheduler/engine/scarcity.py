@@ -26,8 +26,9 @@ class _Pools:
         shapes = [Shape(want.profile, (), want.node_rules, NO_POD_RULES, frozenset()) for want in wants]
         bit_of = {shape: 1 << index for index, shape in enumerate(dict.fromkeys(shapes))}
         marks = np.zeros(len(run.state.nodes), np.int64)
-        for shape, bit in bit_of.items():
-            marks += matching_nodes(run, shape) * bit
+        with run.confined(None):
+            for shape, bit in bit_of.items():
+                marks += matching_nodes(run, shape) * bit
         kinds, codes = np.unique(marks, return_inverse=True)
         self.sizes = sorted({float(want.size) for want in wants})
         self.differ = len(kinds) > 1 or self.sizes != [1]

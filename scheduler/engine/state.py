@@ -253,7 +253,7 @@ class State:
 
     def _put_bound(self, pod: Pod) -> None:
         old = self.bound.get(pod.uid)
-        if old and old.queue and old.node == pod.node:  # a bound pod is decoded without its node rules
+        if old and old.queue and old.node == pod.node:  # it stays counted as it first was
             pod = replace(pod, queue=old.queue, node_rules=old.node_rules)
         if old and _footprint(old) == _footprint(pod):
             if pod.uid in self.assumed:

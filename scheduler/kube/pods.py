@@ -41,6 +41,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         started = _bound_at(source, created)
         if spec.active_deadline_seconds and phase is Phase.RUNNING:
             ends_by = (source.status.start_time.timestamp() if source.status.start_time else started) + deadline
+        node_rules = decode_node_rules(spec)  # packing expects more pods like the running ones
         return Pod(
             *common,
             decode_holdings(source),
@@ -51,6 +52,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
             membership=membership,
             created=created,
             started=started,
+            node_rules=NodeRules() if find_oversize((), node_rules, NO_POD_RULES) else node_rules,
         )
     node_rules, pod_rules = decode_node_rules(spec), decode_pod_rules(source)
     if oversize := find_oversize(identity[-1], node_rules, pod_rules):

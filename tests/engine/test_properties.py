@@ -49,6 +49,7 @@ def ledgers(state):
             "used": nodes.used,
             "capacity": (nodes.capacity, nodes.offered),
             "neighbours": (neighbours.holders, {query: neighbours.tally(query) for query in neighbours.queries.users}),
+            "demand": (state.demand.requests, {key: each.amounts for key, each in state.demand.wants.items()}),
             "allocated": state.queues.allocated,
             "gangs": {key: (gang.census, set(gang.waiting), gang.running) for key, gang in state.gangs.items()},
             "pods": (set(state.bound), set(state.waiting), set(state.assumed)),

@@ -1,6 +1,17 @@
 """Scenarios as data. Each runs against the bare engine and against a real control plane."""
 
-from tests.scenarios import accounting, dialects, gangs, neighbours, packing, placement, preemption, preferences, queues
+from tests.scenarios import (
+    accounting,
+    dialects,
+    gangs,
+    neighbours,
+    packing,
+    placement,
+    preemption,
+    preferences,
+    queues,
+    topology,
+)
 
 SCENARIOS = (
     gangs.SCENARIOS
@@ -12,4 +23,5 @@ SCENARIOS = (
     | packing.SCENARIOS
     | preemption.SCENARIOS
     | queues.SCENARIOS
+    | topology.SCENARIOS
 )
