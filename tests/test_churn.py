@@ -57,7 +57,7 @@ class Churn:
                     self.metrics.record_bind(start, pod, "scheduled", self.now)
                     if first := self.starts.note_answer(pod, is_bound=True):
                         self.metrics.record_gang(first, self.now)
-            if plan.wake_at is None:
+            if plan.wake_at is None or plan.wake_at > self.now + 1:
                 return
 
     def series(self):

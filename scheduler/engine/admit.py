@@ -14,7 +14,7 @@ from scheduler.engine.queues import account_of
 from scheduler.engine.release import end_backoffs
 from scheduler.engine.remainders import end_remainders, role_held_for
 from scheduler.engine.run import Run
-from scheduler.engine.stand_ins import split_declared, stand_ins_for
+from scheduler.engine.stand_ins import are_outdated, split_declared, stand_ins_for
 from scheduler.engine.state import State
 from scheduler.engine.topology import home_of
 from scheduler.model.gangs import GangKey
@@ -24,6 +24,7 @@ from scheduler.model.waits import Wait
 
 # Admitting a pod costs a small part of trying one.
 _ADMITTED_PER_TRY = 16
+_REGROUPED_PER_TRY = 256  # stand-ins, of which a single pod can declare thousands
 _PAUSE_PER_MEMBER = 0.00005
 
 
@@ -42,8 +43,11 @@ def admit(run: Run) -> bool:
             _adopt(state, state.bound[uid])
     if changes.pods:
         return False
-    for key in list(changes.gangs):
-        regroup(run, state.gangs[key])
+    room = run.budget * _REGROUPED_PER_TRY
+    for gang in [state.gangs[key] for key in changes.gangs]:
+        regroup(run, gang)
+        if (room := room - gang.stand_in_counts.total()) < 0:
+            return False
     if state.deferred_gangs:
         run.wake_at(min(state.deferred_gangs.values()))
     return True
@@ -52,6 +56,7 @@ def admit(run: Run) -> bool:
 def regroup(run: Run, gang: Gang) -> None:
     """File a gang's waiting members: its minimum as one application, or each alone once it has started."""
     del run.state.changes.gangs[gang.key]
+    gang.read_revision()
     gang.read_group(run.state.pod_groups.by_gang.get(gang.key, {}))
     gang.read_topology()
     if gang.group and gang.group.fault:
@@ -120,7 +125,7 @@ def _can_wait(run: Run, gang: Gang, lacking: Need) -> bool:
     if run.now >= gang.next_regroup:
         return False
     if gang.core and gang.core.members[0].application is gang.core:
-        return len(gang.core.members) >= lacking.members
+        return len(gang.core.everyone) >= lacking.members
     return len(gang.waiting) < lacking.members
 
 
@@ -136,9 +141,7 @@ def _mark_affected(run: Run) -> None:
         changes.pods.update(dict.fromkeys(state.waiting))
         changes.queues = False
     if changes.nodes:  # where stand-ins may go can depend on which nodes there are
-        changes.gangs.update(
-            (key, None) for key, gang in state.gangs.items() if any(each.gathers for each in gang.stand_ins)
-        )
+        changes.gangs.update((key, None) for key, gang in state.gangs.items() if are_outdated(run, gang))
     neighbours = state.neighbours
     while neighbours.new_queries:
         query = neighbours.new_queries.pop()
@@ -200,9 +203,11 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
         backlog.withdraw(waiter.application)
     gang.next_regroup = run.now + len(gang.waiting) * _PAUSE_PER_MEMBER
     # From all members: one that is stuck is waited for, since the earliest (a driver, a head) is never elastic.
-    chosen, elastic = choose_members(gang.waiting.values(), lacking)
+    current = [each for each in gang.waiting.values() if gang.counts(each)]
+    chosen, elastic = choose_members(current, lacking)
+    elastic += [each for each in candidates if not gang.counts(each)]
     ready = [waiter for waiter in chosen if waiter.can_be_tried]
-    wait = gang_waits.disagreement(gang, candidates)
+    wait = gang_waits.disagreement(gang, [each for each in current if each.can_be_tried])
     if not wait and len(ready) < lacking.members:
         wait = gang_waits.incomplete(gang, ready, lacking)
     if wait:

@@ -12,7 +12,7 @@ from scheduler.engine.candidates import Allowance, Choice
 from scheduler.engine.queues import Queue, account_of_bound
 from scheduler.engine.quota import within_guarantee
 from scheduler.model.gangs import GangKey
-from scheduler.model.resources import Amounts, Totals, add
+from scheduler.model.resources import Amounts, Totals, add, is_device
 
 
 class _Return(NamedTuple):
@@ -57,9 +57,13 @@ class Bounds(Allowance):
         left, returns = self.left | left, self.returns | returns
         return replace(self, spent=self.spent + price, left=left, returns=returns, broken=broken)
 
+    def overriding(self, guard: Queue) -> list[str]:
+        """A guarantee that names no device protects no loan of the preemptor's. Both ways, that would loop."""
+        return [] if any(map(is_device, guard.guaranteed)) else [name for name in self.claimed if is_device(name)]
+
     def _is_owed(self, guard: Queue, left: Totals, victim: _Return) -> bool:
-        if victim.short & self.claimed.keys() and victim.short.isdisjoint(guard.guaranteed):
-            return False  # a guarantee of one thing does not protect a loan of what another queue is guaranteed
+        if not victim.short.isdisjoint(self.overriding(guard)):
+            return False
         asked = dict(victim.asked)
         is_above = (left.get(name, 0) + asked.get(name, 0) > guard.guaranteed.get(name, 0) for name in victim.short)
         return within_guarantee(guard, left, victim.asked) or (bool(victim.short) and not any(is_above))

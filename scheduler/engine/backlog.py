@@ -301,11 +301,11 @@ class Backlog:
         if not line.applications:
             del self.lines[line.key]
             self.untold.pop(line, None)
-            for outside in self.outside_guarantee:
-                outside.pop(line, None)
+            for index in (self.postponed, *self.outside_guarantee):
+                index.pop(line, None)
             if line.wait:
                 self._unfile(line, line.wait)
-                for index in (self.outdated, self.postponed, self.turns, self.contenders, self.hopeful):
+                for index in (self.outdated, self.turns, self.contenders, self.hopeful):
                     index.pop(line, None)
         elif was_ready:
             self.wake(line)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from scheduler.engine.counting import count
 from scheduler.model.pods import Phase, Pod
-from scheduler.model.resources import Amounts, Totals, add_under
+from scheduler.model.resources import Amounts, Totals, add_under, is_device
 from scheduler.model.rules import NodeRules
 
 # Only the largest wants are weighed, which bounds the cost of a placement however varied the pods are.
@@ -66,10 +66,6 @@ class Demand:
                 wants.count(_want(size, pod.profile, pod.node_rules), times)
                 if not wants.amounts:
                     del self.wants[key]
-
-
-def is_device(resource: str) -> bool:
-    return "/" in resource
 
 
 @lru_cache(maxsize=4096)

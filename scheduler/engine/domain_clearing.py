@@ -20,7 +20,7 @@ _DOMAINS_COMPARED = 4
 def clear(
     run: Run, groups: Groups, topology: Topology | None, candidates: Candidates, limits: Path = ()
 ) -> Cleared | None:
-    if topology is None:
+    if topology is None or not len(run.state.nodes):
         return Clearing(run, groups, candidates, limits).find()
     required = [topology.required] if topology.required else []
     if (least := _cheapest(run, groups, required, candidates, limits)) is None:

@@ -43,6 +43,9 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
         cause, remedy = f"waits for its member {stuck[0]}, which is {stuck[1]}", f"mend pod {stuck[0]}"
     elif any(waiter.pod.phase is Phase.GATED for waiter in members):
         cause, remedy = "has members with scheduling gates", "remove their gates"
+    elif gang.revision:
+        cause = f"needs {minimum.members} members of its newest ReplicaSet, and a rolling update waits for pods to run"
+        remedy = "delete the older ReplicaSets, or give the Deployment the strategy Recreate"
     else:
         cause = f"needs {minimum.members} members to start, and some do not exist yet"
         setting = "its PodGroup's minimum" if gang.group else names.ROLE_MIN_MEMBERS if roles else names.MIN_MEMBERS

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from scheduler.engine.backlog import Application, Groups, Waiter
+from scheduler.engine.backlog import Application, Groups, Shape, Waiter
 from scheduler.engine.counting import count
 from scheduler.engine.pod_groups import settle
-from scheduler.model.gangs import GangKey, Home, Membership, Topology
+from scheduler.model.gangs import DEPLOYMENT, GangKey, Home, Membership, Topology
 from scheduler.model.groups import Group
 from scheduler.model.pods import WAITING, Age, Phase, Pod
 
@@ -32,8 +32,10 @@ class Gang:
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
     group: Group | None = None  # where its members speak another scheduler's dialect
+    revision: str = ""  # if set, only this controller's waiting members count
     topology: Topology | None = None
     home: Home | None = None  # as its waiting members were filed
+    stand_in_counts: Counter[tuple[Shape, str]] = field(default_factory=Counter)  # by role
     stand_ins: Groups = field(default_factory=dict)  # for the members that its group declares, and that are yet to come
     core: Application | None = None  # its minimum, as last filed
     preparing: list[Waiter] = field(default_factory=list)  # members of its minimum that had claims to bind
@@ -54,6 +56,25 @@ class Gang:
         """Takes the PodGroups of its name, by API group."""
         members = [each for _, each in self._current()] if any(each.is_in_group for _, each in self.census) else []
         self.group = settle(self.key.name, members, objects) if any(each.is_in_group for each in members) else None
+
+    def read_revision(self) -> None:
+        """A Deployment that is not running starts as its newest ReplicaSet has it, and not as a mixture."""
+        self.revision = ""
+        if self.is_rolling and not self.running and self.waiting:
+            newest = max(self.waiting.values(), key=lambda waiter: waiter.age).pod.membership
+            self.revision = newest.controller if newest else ""
+
+    @property
+    def is_rolling(self) -> bool:
+        """Whether it is a Deployment in the middle of an update."""
+        live = (*WAITING, Phase.RUNNING)
+        return (
+            self.key.controller == DEPLOYMENT
+            and len({each.controller for phase, each in self.census if phase in live}) > 1
+        )
+
+    def counts(self, waiter: Waiter) -> bool:
+        return waiter.pod.membership is not None and self.revision in ("", waiter.pod.membership.controller)
 
     def read_topology(self) -> None:
         """One member is enough to declare either part, and a waiting member's word comes first."""
@@ -97,11 +118,11 @@ class Gang:
         """What must still start for the gang to have its minimum."""
         return self._beyond(self.minimum(), (Phase.RUNNING, Phase.SUCCEEDED))
 
-    def essential(self) -> Need:
-        """What it needs of its running members. Those of a task group count, although it may start without them."""
+    def essential(self, *also: Phase) -> Need:
+        """What it needs besides its Succeeded members and these. Task groups count in full, pods or no pods."""
         members, roles = self.minimum()
         roles = Counter(roles) | Counter({each.role: each.count for each in (self.group or Group()).expected})
-        return self._beyond(Need(members, roles), (Phase.SUCCEEDED,))
+        return self._beyond(Need(members, roles), (Phase.SUCCEEDED, *also))
 
     def _group_minimum(self, group: Group) -> Need:
         """A run keeps the minimum that it started with if the group's is raised, as KubeRay does to scale, or lost."""
@@ -109,20 +130,30 @@ class Gang:
         at_start = max((each.run_minimum for _, each in current), default=0)
         if group.fault:
             return Need(at_start or sum(self.census[each] for each in current if each[0] not in WAITING), {})
-        members, roles = min(group.minimum, at_start or group.minimum), dict(group.role_minimums)
-        return Need(members, roles if sum(roles.values()) <= members else {})
+        members, roles = min(group.minimum, at_start or group.minimum), Counter(dict(group.role_minimums))
+        roles = Counter(roles if sum(roles.values()) <= members else {})
+        if group.expected:  # a task group is needed as far as its pods exist: a driver creates them as it sees fit
+            existing = self._count_roles((*WAITING, Phase.RUNNING, Phase.SUCCEEDED))
+            roles |= existing & Counter({each.role: each.count for each in group.expected})
+        return Need(max(members, roles.total()), roles)
+
+    def _count_roles(self, phases: tuple[Phase, ...]) -> Counter[str]:
+        roles: Counter[str] = Counter()
+        for phase, membership in self._current():
+            if phase in phases:
+                roles[membership.role] += self.census[phase, membership]
+        return roles
 
     def _beyond(self, minimum: Need, counted: tuple[Phase, ...]) -> Need:
-        started: Counter[str] = Counter()
-        for phase, membership in self._current():
-            if phase in counted:
-                started[membership.role] += self.census[phase, membership]
+        started = self._count_roles(counted)
         roles = Counter(minimum.roles) - started
         return Need(max(minimum.members - started.total(), roles.total()), roles)
 
     def _current(self) -> list[tuple[Phase, Membership]]:
         """Leave out earlier runs under the same name, or a rerun would start piecemeal."""
-        waiting = [(phase, each) for phase, each in self.census if phase in WAITING]
+        waiting = [
+            (phase, each) for phase, each in self.census if phase in WAITING and self.revision in ("", each.controller)
+        ]
         # The pods of a controller that was deleted and created again are about to be deleted too.
         owners = {each.controller_name: each.controller for _, each in waiting}
         bound = [

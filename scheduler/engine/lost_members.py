@@ -5,7 +5,7 @@ from scheduler.engine.holds import Hold
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.model.gangs import GangKey
-from scheduler.model.pods import Pod
+from scheduler.model.pods import Phase, Pod
 
 HOLD_SECONDS = 30
 
@@ -19,7 +19,7 @@ def keep_room_of_lost_members(run: Run) -> None:
     state.changes.lost_members.clear()
     for key, holds in list(state.vacancies.items()):
         gang = state.gangs.get(key)
-        wanted = gang.lacking().members if gang and gang.is_running and key not in state.released else 0
+        wanted = gang.essential(Phase.RUNNING).members if gang and gang.is_running and key not in state.released else 0
         kept = [hold for hold, until in holds.items() if until > run.now][-wanted:] if wanted else []
         for hold in set(holds).difference(kept):
             _drop(state, key, hold)

@@ -68,7 +68,7 @@ def end_backoffs(run: Run) -> None:
 def _reason_to_release(run: Run, gang: Gang) -> str:
     lacking, minimum = gang.lacking(), gang.minimum().members
     missing, _ = choose_members((each for each in gang.waiting.values() if each.pod.phase is Phase.PENDING), lacking)
-    if not (missing or gang.is_wounded):  # it may be winding down
+    if gang.is_rolling or not (missing or gang.is_wounded):  # its controller is at work, or it may be winding down
         return ""
     if len(missing) == lacking.members and all(each.promise for each in missing):  # their room is on its way
         return ""

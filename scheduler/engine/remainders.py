@@ -1,5 +1,7 @@
 """The room and quota that stand-ins took, held until the real members draw on it or its time is up."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from scheduler.engine.backlog import Application, Seats, Waiter
@@ -24,13 +26,15 @@ def hold_remainder(run: Run, gang: Gang, seats: Seats, since: float) -> None:
     state, totals = run.state, dict[tuple[str, str], tuple[Waiter, Totals]]()
     for waiter, node in seats.items():
         add(totals.setdefault((waiter.role, node), (waiter, {}))[1], waiter.pod.requests)
+    if gang.key in state.remainders:  # an earlier run's
+        _end(state, gang.key)
     if totals:
         remainder = state.remainders[gang.key] = Remainder(since + _hold_seconds(state, gang))
         for (role, node), (waiter, total) in totals.items():
             pod = replace(waiter.pod, node=node, queue=queue_of(waiter.account), requests=tuple(total.items()))
             remainder.holds.setdefault(role, {})[node] = state.hold(pod)
         run.wake_at(remainder.until)
-    gang.stand_ins = {}
+    gang.stand_ins, gang.stand_in_counts = {}, Counter()
 
 
 def restore_remainders(run: Run) -> None:

@@ -14,7 +14,7 @@ from scheduler.engine.nodes import Mask, NodeTable
 from scheduler.engine.plugins import resources
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run
-from scheduler.model.resources import PODS, describe, to_readable
+from scheduler.model.resources import PODS, describe, is_device, to_readable
 from scheduler.model.waits import Reason, Wait, listing
 
 # A resource stays a true cause while it rules out at least this part of what the worst one does.
@@ -103,7 +103,7 @@ def _find(run: Run, shape: Shape, wanted: int, unplaced: int, ruled_out: Counter
 
 
 def _too_large(nodes: NodeTable, shape: Shape) -> _Finding:
-    for resource, amount in sorted(shape.requests, key=lambda request: "/" not in request[0]):
+    for resource, amount in sorted(shape.requests, key=lambda request: not is_device(request[0])):
         if (largest := int(nodes.allocatable(resource).max())) < amount:
             return _Finding(
                 f"no node has enough {resource}, even when empty",
@@ -122,7 +122,7 @@ def _lack_of_room(
     lacking = {name: _count(mask) for name, mask in short.items()}
     who = "1 pod needs" if unplaced == 1 else f"{unplaced} pods each need"
     findings, left = [], eligible.copy()
-    for name in sorted(requests, key=lambda name: (-lacking[name], "/" not in name)):  # on a tie, a device first
+    for name in sorted(requests, key=lambda name: (-lacking[name], not is_device(name))):  # on a tie, a device first
         ruled_out["at their pod limit" if name == PODS else f"with too little {name}"] = _count(left & short[name])
         left &= ~short[name]
         if lacking[name] >= _STILL_A_CAUSE * max(lacking.values()):

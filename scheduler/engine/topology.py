@@ -74,7 +74,10 @@ def is_in_one_domain(nodes: NodeTable, key: str, names: set[str]) -> bool:
 def home_of(state: State, gang: Gang) -> Home | None:
     if gang.topology is None:
         return None
-    nodes = [node for uid in gang.running if (node := state.nodes.get(state.bound[uid].node))]
+    run, pods = gang.run, (state.bound[uid] for uid in gang.running)
+    nodes = [
+        node for pod in pods if pod.membership and pod.membership.run == run and (node := state.nodes.get(pod.node))
+    ]
 
     def values(key: str) -> Counter[str]:
         return Counter(node.labels[key] for node in nodes if key in node.labels)

@@ -95,6 +95,7 @@ class Transaction:
         if membership := seated[0][0].pod.membership:
             gang = state.gangs[membership.gang]
             start = {"run": gang.run or run_id(member.pod.uid for member, _ in seated), "is_elastic": is_elastic}
+            start["topology"] = gang.topology
             start["run_minimum"] = gang.minimum().members if gang.group else 0
         state.changes.signals.update(
             (Happening.MATCH_CAME, query) for each in placed for query in each.shape.matched_by

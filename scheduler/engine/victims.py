@@ -18,7 +18,7 @@ from scheduler.engine.standing import Standing
 from scheduler.engine.state import State
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
-from scheduler.model.resources import Totals, add
+from scheduler.model.resources import add
 
 # A pod costs one, times these for its level, so that no number of cheaper pods outweighs it in practice. Levels 0 to 2
 # are the priorities of another queue, lowest first, and 3 to 6 those of the preemptor's own.
@@ -47,7 +47,7 @@ class Victims(Candidates):
         self._budgets = state.budgets if is_restrained and state.budgets.allowed else None
         self.allowance = bounds = self._bounds()
 
-        eligible = (self._levels >= 0) & ~self._within_guarantees(bounds.left)
+        eligible = (self._levels >= 0) & ~self._within_guarantees(bounds)
         eligible[self._slots_of(state.evicting)] = False
         if own := state.gangs.get(standing.gang) if standing.gang else None:
             eligible[self._slots_of(own.running)] = False
@@ -131,11 +131,12 @@ class Victims(Candidates):
             return None
         return [queue for queue in path if queue.guaranteed and queue.name not in self._own_path]
 
-    def _within_guarantees(self, running: dict[str, Totals]) -> Mask:
+    def _within_guarantees(self, bounds: Bounds) -> Mask:
+        running = bounds.left
         kinds_owed: dict[str, list[int]] = {}
         for code, (account, _) in enumerate(self._kinds):
             for guard in self._guards(account) or ():
-                if self._claimed.keys() <= guard.guaranteed.keys() and within_all(guard, running[guard.name]):
+                if not bounds.overriding(guard) and within_all(guard, running[guard.name]):
                     for resource in guard.guaranteed.keys() & running[guard.name].keys():
                         kinds_owed.setdefault(resource, []).append(code)
         within = np.zeros(len(self._kind_codes), np.bool_)

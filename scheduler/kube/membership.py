@@ -4,7 +4,7 @@ import re
 
 from scheduler.kube.objects import Metadata, Owner, PodObject
 from scheduler.model import names
-from scheduler.model.gangs import GangKey, Membership, Topology
+from scheduler.model.gangs import DEPLOYMENT, GangKey, Membership, Topology
 from scheduler.model.waits import Reason, Wait
 
 LARGEST_MINIMUM = 100_000
@@ -50,7 +50,7 @@ def _key_of_controller(metadata: Metadata, controller: Owner) -> GangKey:
     """A Deployment is one gang across its ReplicaSets, or a rolling update could never bring the new one's minimum."""
     suffix = f"-{metadata.labels.get('pod-template-hash')}"
     if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
-        return GangKey(metadata.namespace, controller.name.removesuffix(suffix), "Deployment")
+        return GangKey(metadata.namespace, controller.name.removesuffix(suffix), DEPLOYMENT)
     return GangKey(metadata.namespace, controller.name, controller.uid)
 
 

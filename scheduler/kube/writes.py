@@ -23,6 +23,9 @@ def binding_annotations(pod: Pod) -> dict[str, str]:
     annotations = {names.ADMITTED_QUEUE: pod.queue}
     if membership := pod.membership:
         annotations |= {names.GANG_RUN: membership.run, names.ELASTIC: str(membership.is_elastic).lower()}
+        if topology := membership.topology:  # the one member that declared it may go
+            annotations[names.TOPOLOGY_REQUIRED] = topology.required
+            annotations[names.TOPOLOGY_PREFERRED] = ",".join(topology.preferred)
         if membership.is_in_group:
             annotations |= {names.RUN_MINIMUM: str(membership.run_minimum), names.RUN_PRIORITY: str(pod.priority)}
     return annotations

@@ -2,6 +2,8 @@ from msgspec import Struct
 
 from scheduler.model.groups import Group
 
+DEPLOYMENT = "Deployment"  # stands for the UID, which its pods do not show
+
 
 class GangKey(Struct, frozen=True, cache_hash=True):
     namespace: str

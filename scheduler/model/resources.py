@@ -95,5 +95,10 @@ def shortfall(room: Totals, requests: Iterable[tuple[str, int]]) -> Totals:
     return {name: amount - room.get(name, 0) for name, amount in requests if amount > room.get(name, 0)}
 
 
+def is_device(resource: str) -> bool:
+    """An extended resource, such as a GPU."""
+    return "/" in resource
+
+
 def _is_bytes(resource: str) -> bool:
     return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")

@@ -4,11 +4,12 @@ import random
 
 import pytest
 
+from scheduler.sandbox.manifests import GPU
 from tests.scenarios.dialects import driver, members, task
 from tests.support.engine_world import EngineWorld
-from tests.support.objects import node, pod
-from tests.support.operators import PLUGINS, VOLCANO, member, pod_group, task_groups
-from tests.support.steps import BOUND, NO_ROOM, NOT_ITS_TURN, Create, Expect
+from tests.support.objects import node, pod, pods, taint
+from tests.support.operators import PLUGINS, VOLCANO, member, owned, pod_group, task_groups
+from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, NOT_ITS_TURN, Create, Delete, End, Expect, Says
 
 
 def expect(world, outcomes):
@@ -89,3 +90,98 @@ def test_each_member_of_a_large_task_group_is_tried_once():
     world.wait(1)
     expect(world, {"*": BOUND})
     assert sum(len(plan.plugin_seconds) for plan in world.plans) < 3 * 200
+
+
+def workers(*numbers, **options):
+    return [task(f"w-{n}", "app", "worker", task_groups(worker=4), **options) for n in numbers]
+
+
+def test_a_task_groups_lost_member_is_replaced_first_and_the_gang_released_if_it_cannot_be():
+    world = EngineWorld(node("n1", cpu=3), node("n2", cpu=1), workers(0, 1, 2, 3), pod("older", cpu=1))
+    world.delete("Pod", "w-0")
+    Create(workers(4)).run(world)
+    expect(world, {"w-*": BOUND, "older": NO_ROOM})
+    (lost,) = (name for name, seen in world.pods().items() if seen.node == "n2")
+    world.delete("Node", "n2")
+    world.delete("Pod", lost)
+    Create(workers(5)).run(world)
+    world.wait(310)
+    expect(world, {"w-5": INCOMPLETE, "older": BOUND})
+
+
+def test_executors_that_their_driver_lets_go_do_not_make_it_short():
+    world = EngineWorld(node("n1", cpu=4), workers(0, 1, 2, 3), pod("other", cpu=4))
+    Delete("w-[123]").run(world)
+    world.wait(1000)
+    assert not world.evicted
+
+
+def test_a_task_groups_retries_start_together():
+    world = EngineWorld(node("n1", cpu=4), owned("batch/v1", "Job", "job", workers(0, 1, 2, 3)))
+    End("w-0").run(world)
+    End("w-[123]", "Failed").run(world)
+    Create(pod("other", cpu=3), owned("batch/v1", "Job", "job", workers(4, 5, 6))).run(world)
+    expect(world, {"w-[456]": NO_ROOM})
+    world.delete("Pod", "other")
+    expect(world, {"w-[456]": BOUND})
+
+
+def test_room_is_held_where_the_members_that_exist_may_go():
+    world = EngineWorld(node("special", cpu=2, labels={"pool": "x"}), node("plain", cpu=8))
+    Create(workers(0, 1, 2, 3, nodeSelector={"pool": "x"})).run(world)
+    expect(world, {"w-*": NO_ROOM})
+
+
+def test_held_room_stays_in_its_pool_through_a_restart():
+    options = {"nodeSelector": {"pool": "x"}, "tolerations": [{"operator": "Exists"}]}
+    world = EngineWorld(node("special", cpu=8, labels={"pool": "x"}, taints=[taint("x")]), node("plain"))
+    for name in "ab":
+        Create(driver(name, 6)[0], member(f"driver-{name}", PLUGINS, name, **options)).run(world)
+    world.start()
+    expect(world, {"driver-a": BOUND, "driver-b": NOT_ITS_TURN})
+
+
+def test_a_job_that_is_created_again_leaves_no_hold_behind():
+    old, new = owned("batch/v1", "Job", "job", workers(0, 1))
+    new["metadata"]["ownerReferences"] = [old["metadata"]["ownerReferences"][0] | {"uid": "another"}]
+    world = EngineWorld(node("n1", cpu=8), old)
+    world.create(new)
+    Delete("w-*").run(world)
+    assert not world.state.holds.by_node
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [node("gpu", 1, cpu=8), [node(f"n{n}", cpu=8) for n in range(3)], driver("a", 17, **{GPU: 1})],
+        [
+            [node("large", cpu=8), node("n1", cpu=4), node("n2", cpu=4), driver("a", 16)[0]],
+            pod("driver-a", cpu=8, labels={"scheduling.x-k8s.io/pod-group": "a"}),
+        ],
+    ],
+    ids=["one GPU among CPUs", "a large driver"],
+)
+def test_a_total_is_cut_into_pieces_that_the_nodes_can_hold(objects):
+    expect(EngineWorld(objects), {"driver-a": BOUND})
+
+
+def replica_set(revision, count, **options):
+    members = pods(revision, count, cpu=1, labels={"pod-template-hash": revision}, **options)
+    return owned("apps/v1", "ReplicaSet", f"web-{revision}", members)
+
+
+def test_a_deployment_that_never_started_starts_as_its_newest_replica_set():
+    world = EngineWorld(node("n1"), replica_set("old", 3, minimum=5, nodeSelector={"no": "such"}))
+    *first, third, fourth = replica_set("new", 4, minimum=4)
+    Create(first).run(world)
+    expect(world, {"*": Says(INCOMPLETE, "delete the older ReplicaSets")})
+    Create(third, fourth).run(world)
+    expect(world, {"new-*": BOUND, "old-*": NO_ROOM})
+
+
+def test_a_bad_update_does_not_take_a_deployment_down():
+    world = EngineWorld(node("n1", cpu=4), replica_set("old", 4, minimum=4))
+    world.delete("Pod", "old-3")
+    Create(replica_set("new", 2, minimum=4, nodeSelector={"no": "such"}), pod("other", cpu=2)).run(world)
+    world.wait(1000)
+    assert not world.evicted

@@ -36,7 +36,8 @@ def random_tree(draw):
         spec |= draw.choice([{}, {"guaranteed": {GPU: draw.randint(1, 10)}}, {"limit": {GPU: draw.randint(6, 20)}}])
     leaves = {name: draw.choice([{}, {"parent": "left"}, {"parent": "left"}, {"parent": "right"}]) for name in LEAVES}
     for spec in leaves.values():
-        spec |= draw.choice([{}, *[{"guaranteed": {GPU: draw.randint(1, 8)}}] * 2]) | {"weight": draw.randint(1, 3)}
+        guarantees = [{GPU: draw.randint(1, 8)}] * 3 + [{"cpu": draw.randint(1, 12)}]
+        spec |= draw.choice([{}, *[{"guaranteed": draw.choice(guarantees)}] * 2]) | {"weight": draw.randint(1, 3)}
     return [queue(name, **spec) for name, spec in (parents | leaves).items()]
 
 

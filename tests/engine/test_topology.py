@@ -75,3 +75,26 @@ def test_members_that_follow_a_finished_minimum_stay_together():
         Create(members[1:]).run(world)
     world.wait(1)
     Expect({"g-[12]": {BOUND: 1, NO_ROOM: 1}}).run(world)
+
+
+def test_the_domain_outlasts_the_member_that_declared_it():
+    world = EngineWorld(
+        racks(a1=3), pods("lead", 1, 8, gang="g", minimum=3, required="cage"), pods("w", 2, 8, gang="g")
+    )
+    Create(racks(b1=3)).run(world)
+    world.delete("Pod", "lead-0", grace=30)
+    world.start()
+    world.create(pod("spare", 8, gang="g"))
+    Expect({"spare": NO_ROOM}).run(world)
+
+
+def test_like_gangs_that_borrow_reserved_room_leave_nothing_postponed():
+    world = EngineWorld(racks(a1=1), pod("running", 1, priority=5), pod("large", 8))
+    world.wait(400)
+    with world.paused():
+        for name in "gh":
+            options = {"gang": name, "minimum": 2, "required": "cage", "priority": 5}
+            Create(pod(f"{name}-0", 1, cpu=1, **options), pod(f"{name}-1", 1, cpu=2, **options)).run(world)
+    world.wait(10)
+    Expect({"[gh]-*": BOUND}).run(world)
+    assert not world.state.backlog.postponed

@@ -7,12 +7,12 @@ and the ones that it takes from pods with less choice.
 import numpy as np
 
 from scheduler.engine.backlog import Shape
-from scheduler.engine.demand import devices_in, is_device
+from scheduler.engine.demand import devices_in
 from scheduler.engine.nodes import NodeTable, Rows, Scores
 from scheduler.engine.run import Run
 from scheduler.engine.scarcity import pressure
 from scheduler.engine.state import State
-from scheduler.model.resources import CPU, Amounts
+from scheduler.model.resources import CPU, Amounts, is_device
 
 NAME = "packing"
 # Too small to outweigh a real difference in room.
