@@ -263,7 +263,7 @@ class Backlog:
         self.hopeful: dict[Line, None] = {}  # to be screened for that, when there is time
         self.is_sweep_owed = False  # all blocked lines are to be made hopeful
         self.victims_ripen_at = float("inf")  # when time alone next makes a pod evictable
-        self.next_screening = float("-inf")
+        self.next_screening = self.next_preemption = float("-inf")
 
     def add(self, application: Application) -> None:
         application.find_place_in_order()

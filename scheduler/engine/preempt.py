@@ -30,6 +30,8 @@ _STEPS_PER_CYCLE = 400
 _LINES_PER_CYCLE = 64
 _LINES_PER_STEP = 20  # for the check that most lines fail
 _LEAST_PAUSE = 0.1
+# Weighing all running pods costs more than a search, so preemptors that come in a stream are left to gather.
+_PAUSE_PER_THOUSAND = 0.004
 
 
 def contend(run: Run, line: Line) -> bool:
@@ -49,6 +51,9 @@ def contend(run: Run, line: Line) -> bool:
 
 def preempt(run: Run) -> None:
     backlog, steps = run.state.backlog, run.steps
+    if run.now < backlog.next_preemption:
+        run.wake_at(backlog.next_preemption)
+        return
     hopeful = _due_for_screening(run)
     if hopeful or backlog.contenders:
         with run.acting("preempt"), Transaction(run.state) as future:
@@ -59,6 +64,8 @@ def preempt(run: Run) -> None:
                 preemptor.serve(line)
             steps = run.steps - screening * bool(hopeful)
             run.state.begin_evicting(preemptor.taken)
+        if preemptor.taken and not backlog.contenders:
+            backlog.next_preemption = run.now + len(run.state.tenants.pods) // 1000 * _PAUSE_PER_THOUSAND
     if run.steps > steps:
         backlog.next_screening = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
     if backlog.contenders:

@@ -81,8 +81,7 @@ def review_promises(run: Run) -> None:
             promise.is_in_doubt |= changes.nodes or is_due or was_refiled
         if is_due:
             promise.next_check = run.now + CHECK_EVERY
-        if promise.is_firm:
-            run.wake_at(promise.next_check)
+    run.wake_at(min([promise.next_check for promise in state.promises if promise.is_firm], default=float("inf")))
 
 
 def own_holds(application: Application) -> Iterable[Hold]:
