@@ -19,7 +19,7 @@ bench: .venv/ready
 	$(BIN)/berth bench
 
 chaos: .venv/ready
-	$(BIN)/pytest tests/chaos -m slow --numprocesses 3 --maxschedchunk 1 -rfEsP
+	$(BIN)/pytest -m slow --numprocesses 3 --maxschedchunk 1 -rfEsP
 	$(BIN)/python -m tests.chaos.soak
 
 format: .venv/ready

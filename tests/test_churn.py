@@ -6,6 +6,7 @@ import tracemalloc
 from functools import lru_cache
 
 import msgspec
+import pytest
 from msgspec.structs import replace
 
 from scheduler.engine.cycle import cycle
@@ -75,7 +76,8 @@ def memory():
     return sum(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size < 2**19)
 
 
-def test_5000_gangs_and_50_queues_come_and_go():
+@pytest.mark.parametrize("queues", [10, pytest.param(50, marks=pytest.mark.slow)])
+def test_queues_of_100_gangs_come_and_go(queues):
     churn = Churn()
     churn.serve("first")
     series = churn.series()
@@ -83,7 +85,7 @@ def test_5000_gangs_and_50_queues_come_and_go():
     try:
         churn.serve("second")
         before = memory()
-        for index in range(50):
+        for index in range(queues):
             churn.serve(f"queue-{index}")
         growth = memory() - before
     finally:

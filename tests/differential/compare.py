@@ -187,7 +187,7 @@ class Comparison:
                     and not transaction.placed[0].choices
                 ):
                     waiter.account = "default"
-                    (pod,) = transaction.commit()
+                    (pod,) = transaction.commit(is_elastic=False)
                     self.client.spawn(writes.bind(self.client.api, pod)).result()
                     placed += 1
                     continue

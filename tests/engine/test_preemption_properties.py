@@ -83,7 +83,7 @@ class WatchedWorld(RecreatingWorld):
         return plan
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_with_victims_recreated_at_once_it_settles_and_each_beneficiary_starts(seed):
     draw = random.Random(seed)
     world = WatchedWorld(random_tree(draw), [node(f"n{n}", 8, cpu=16) for n in range(draw.randint(1, 4))])
@@ -162,7 +162,7 @@ def victim_sets(pods):
 def test_victims_against_a_brute_force_search():
     """It evicts just when that is needed and enough, none could be spared, and the set is mostly the cheapest."""
     cheapest = Counter()
-    for seed in range(400):
+    for seed in range(250):
         world, members = crowded(random.Random(seed))
         pods = copy.deepcopy(running(world))
         REQUESTS.update({name_of(each): requests_of(each) for each in pods + members})

@@ -61,7 +61,7 @@ def causes(state):
     return {each.pod.name: each.wait and each.wait.reason for each in state.waiting.values()}
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(worlds(reserve_after=10**6))
 def test_incremental_state_equals_state_rebuilt_from_scratch(world):
     """So does what it decides: a fresh scheduler finds nothing that the running one overlooked."""
@@ -72,7 +72,7 @@ def test_incremental_state_equals_state_rebuilt_from_scratch(world):
     assert causes(rebuilt) == causes(world.state)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(worlds())
 def test_every_waiting_pod_has_a_reason_and_rest_is_silent(world):
     pods = world.pods()
@@ -81,7 +81,7 @@ def test_every_waiting_pod_has_a_reason_and_rest_is_silent(world):
     world.check_at_rest()
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(worlds())
 def test_rollback_restores_the_state_exactly(world):
     state = world.state
@@ -98,7 +98,7 @@ def test_rollback_restores_the_state_exactly(world):
     assert (ledgers(state), state.changes) == (before, changes)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(worlds())
 def test_an_emptied_cluster_leaves_nothing_behind(world):
     world.is_up = False

@@ -36,15 +36,18 @@ def shared_world(sandbox):
 
 
 @pytest.fixture
-def world(shared_world):
-    shared_world.reset()
+def world(shared_world, request):
+    if {"proxy", "impatient"}.isdisjoint(request.fixturenames):
+        shared_world.reset()
+    else:  # such a test starts Berth itself, which takes seconds
+        shared_world.stop()
+        shared_world.empty()
     return shared_world
 
 
 @pytest.fixture
 def proxy(world):
     """Berth is stopped; `proxy.kubeconfig` starts it behind the proxy."""
-    world.stop()
     proxy = Proxy(world.sandbox)
     proxy.kubeconfig = world.sandbox.write_kubeconfig("proxied", world.token, server=proxy.url, namespace=NAMESPACE)
     yield proxy

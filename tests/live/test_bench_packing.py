@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from rich.progress import Progress
 
 from scheduler.bench.contenders import BERTH
@@ -12,6 +13,7 @@ from scheduler.bench.trace import Trace
 from tests.support.traces import DEVICE, allocate_on_engine, write_trace
 
 
+@pytest.mark.slow
 def test_all_three_schedulers_are_given_the_backlog(tmp_path):
     write_trace(tmp_path, 1)
     options = ["--workload", "packing", "--trace", tmp_path, "--resource", DEVICE, "--output", tmp_path / "now.json"]

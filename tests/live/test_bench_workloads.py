@@ -19,6 +19,7 @@ def bench(tmp_path, options):
     return output, *json.loads((tmp_path / "now.json").read_text())["measurements"]
 
 
+@pytest.mark.slow
 def test_preemptors_delete_victims_and_blocked_gangs_wait(tmp_path):
     output, ours, theirs = bench(tmp_path, "--workload preemption --nodes 100 --pods 100")
     assert "Gang of 50: choosing victims" in output
@@ -35,6 +36,7 @@ def test_gangs_bind_as_gangs(tmp_path):
     assert min(ours["writesPerPod"], theirs["writesPerPod"]) >= 2  # a Binding and an Event
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", [Dialect.SCHEDULER_PLUGINS, Dialect.VOLCANO, Dialect.YUNIKORN])
 def test_kube_scheduler_takes_each_dialect_and_ignores_its_gangs(dialect):
     workload = Workload(5, 100, 3, 1, Kind.GANGS, 25, dialect)
