@@ -17,13 +17,17 @@ def stored(manifest, uid, created=None):
     return manifest | {"metadata": manifest["metadata"] | {"uid": uid, "creationTimestamp": timestamp}}
 
 
+def raw(manifest):
+    return msgspec.Raw(msgspec.json.encode(manifest))
+
+
 def bound(uid, **options):
-    return msgspec.Raw(msgspec.json.encode(stored(pod("p", 1, nodeName="n1", **options), uid)))
+    return raw(stored(pod("p", 1, nodeName="n1", **options), uid))
 
 
 def new_cache():
     cache = Cache(State(Config()), lambda: None)
-    cache.on_node(stored(node("n1", 1), "node"), None)
+    cache.nodes.on_object(raw(stored(node("n1", 1), "node")), False)
     return cache
 
 
@@ -76,7 +80,7 @@ def test_a_late_pending_event_does_not_bring_back_a_pod_that_has_come_and_gone()
 
 def test_the_late_end_of_a_node_does_not_remove_its_namesake():
     cache = new_cache()
-    cache.on_node(stored(node("n1", 8), "new"), "ADDED")
-    cache.on_node(stored(node("n1", 1), "node"), "MODIFIED")
-    cache.on_node(stored(node("n1", 1), "node"), "DELETED")
+    cache.nodes.on_object(raw(stored(node("n1", 8), "new")), False)
+    cache.nodes.on_object(raw(stored(node("n1", 1), "node")), False)
+    cache.nodes.on_object(raw(stored(node("n1", 1), "node")), True)
     assert cache.state.nodes.offered["nvidia.com/gpu"] == 8

@@ -1,6 +1,7 @@
 """A thin client for the API server. It deals in bytes, so that each caller decodes only what it needs."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any, Self
@@ -113,13 +114,18 @@ class Api:
             return await response.read()
 
     async def pages(self, path: str, params: Params, accept: str = JSON) -> AsyncIterator[Page]:
+        """Each is asked for before the last is yielded, so that the server and the caller work side by side."""
         params = {**params, "limit": str(PAGE_SIZE)}
-        while True:
-            page = msgspec.json.decode(await self.get(path, params, accept), type=Page)
-            yield page
-            if not page.metadata.token:
-                return
-            params["continue"] = page.metadata.token
+        page = msgspec.json.decode(await self.get(path, params, accept), type=Page)
+        while page.metadata.token:
+            following = asyncio.create_task(self.get(path, {**params, "continue": page.metadata.token}, accept))
+            try:
+                await asyncio.sleep(0.001)  # for the request to go out
+                yield page
+                page = msgspec.json.decode(await following, type=Page)
+            finally:
+                following.cancel()
+        yield page
 
     async def watch(self, path: str, params: Params, since: str, accept: str = JSON) -> AsyncIterator[list[WatchEvent]]:
         """Batches of events until the server ends the watch. The first is empty, and says that it is open."""
@@ -127,7 +133,7 @@ class Api:
         params = {**params, **options, "resourceVersion": since}
         async with self._open("GET", path, params, {"Accept": accept}) as response:
             yield []
-            async for lines in event_lines(response.content):
+            async for lines in event_lines(response.content.iter_any()):
                 yield _events.decode_lines(lines)
 
     @asynccontextmanager
@@ -172,10 +178,10 @@ class Api:
                 self._observe("WATCH" if "watch=true" in request.url.raw_query_string else request.method, status)
 
 
-async def event_lines(body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+async def event_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     """A watch's body in whole lines. An ERROR event is raised."""
     rest = b""
-    async for chunk in body.iter_any():
+    async for chunk in chunks:
         lines, _, rest = (rest + chunk).rpartition(b"\n")
         earlier, _, last = lines.rpartition(b"\n")
         if last and (event := _events.decode(last)).type == "ERROR":  # the server sends nothing after one

@@ -1,13 +1,10 @@
 """Namespaces, disruption budgets, priority classes and storage objects to the model."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import Any
 
 from scheduler.engine.state import Fact
-from scheduler.kube.api import path_of
 from scheduler.kube.disks import DRIVER_OF_PROVISIONER, disk_attachment
+from scheduler.kube.mirror import Stream
 from scheduler.kube.objects import (
     DiskSources,
     Identity,
@@ -246,31 +243,17 @@ def _priority_class(source: _PriorityClass) -> PriorityClass:
     return PriorityClass(source.metadata.name, source.value, source.preemption_policy != "Never")
 
 
-class FactStream(NamedTuple):
-    plural: str
-    group: str
-    schema: type[_Object]
-    convert: Callable[[Any], Fact]
-
-    @property
-    def path(self) -> str:
-        return path_of(self.plural, api=f"{self.group}/v1".lstrip("/"))
-
-    def decode(self, raw: msgspec.Raw | bytes) -> Fact:
-        return self.convert(msgspec.json.decode(raw, type=self.schema))
-
-
-FACT_STREAMS = (
-    FactStream("namespaces", "", _Object, lambda each: Namespace(each.metadata.name, each.metadata.labels)),
-    FactStream("poddisruptionbudgets", "policy", _Budget, _budget),
-    FactStream("priorityclasses", "scheduling.k8s.io", _PriorityClass, _priority_class),
-    FactStream("persistentvolumeclaims", "", _Claim, _claim),
-    FactStream("persistentvolumes", "", _Volume, _volume),
-    FactStream("storageclasses", _STORAGE, _Class, _storage_class),
-    FactStream("csidrivers", _STORAGE, _Driver, lambda each: Driver(each.metadata.name, each.spec.storage_capacity)),
-    FactStream("csinodes", _STORAGE, _NodeDrivers, _node_drivers),
-    FactStream("csistoragecapacities", _STORAGE, _Capacity, _capacity),
-    FactStream(
+FACT_STREAMS: tuple[Stream[Fact], ...] = (
+    Stream("namespaces", "", _Object, lambda each: Namespace(each.metadata.name, each.metadata.labels)),
+    Stream("poddisruptionbudgets", "policy", _Budget, _budget),
+    Stream("priorityclasses", "scheduling.k8s.io", _PriorityClass, _priority_class),
+    Stream("persistentvolumeclaims", "", _Claim, _claim),
+    Stream("persistentvolumes", "", _Volume, _volume),
+    Stream("storageclasses", _STORAGE, _Class, _storage_class),
+    Stream("csidrivers", _STORAGE, _Driver, lambda each: Driver(each.metadata.name, each.spec.storage_capacity)),
+    Stream("csinodes", _STORAGE, _NodeDrivers, _node_drivers),
+    Stream("csistoragecapacities", _STORAGE, _Capacity, _capacity),
+    Stream(
         "volumeattachments",
         _STORAGE,
         _Attachment,

@@ -2,16 +2,36 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import structlog
 
-from scheduler.kube.api import JSON, NO_ANSWER, Api, ApiError, Params
-from scheduler.kube.objects import Identified, Identity
+from scheduler.kube.api import JSON, NO_ANSWER, Api, ApiError, Params, path_of
+from scheduler.kube.objects import Identified, Identity, Part
 from scheduler.kube.retry import Retries
 
 log = structlog.get_logger()
+T = TypeVar("T")
 _identified = msgspec.json.Decoder(Identified)
+
+
+@dataclass(frozen=True)
+class Stream(Generic[T]):
+    """A built-in collection, and how its objects become the model's."""
+
+    plural: str
+    group: str
+    schema: type[Part]
+    convert: Callable[[Any], T]
+
+    @property
+    def path(self) -> str:
+        return path_of(self.plural, api=f"{self.group}/v1".lstrip("/"))
+
+    def decode(self, raw: msgspec.Raw | bytes) -> T:
+        return self.convert(msgspec.json.decode(raw, type=self.schema))
 
 
 class Mirror:

@@ -1,5 +1,6 @@
 from sys import intern
 
+from scheduler.kube.mirror import Stream
 from scheduler.kube.objects import NodeObject
 from scheduler.model.nodes import CORDON, Node
 from scheduler.model.resources import parse_totals
@@ -12,3 +13,6 @@ def decode_node(source: NodeObject) -> Node:
     allocatable = {intern(name): amount for name, amount in parse_totals(source.status.allocatable).items() if amount}
     labels = {intern(key): intern(value) for key, value in source.metadata.labels.items()}
     return Node(intern(source.metadata.name), allocatable, labels, taints)
+
+
+NODES = Stream("nodes", "", NodeObject, decode_node)

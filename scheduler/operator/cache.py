@@ -8,6 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 import structlog
@@ -18,13 +19,12 @@ from scheduler.kube.dialects.ownership import GroupKey, named_groups
 from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
-from scheduler.kube.nodes import decode_node
-from scheduler.kube.objects import POD_SCHEDULED, Condition, NodeObject, PodObject, find_condition
+from scheduler.kube.nodes import NODES
+from scheduler.kube.objects import POD_SCHEDULED, Condition, PodObject, find_condition
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import Json, decode_queue
-from scheduler.model.nodes import Node
 from scheduler.model.waits import Reason, Wait
-from scheduler.operator.collections import ByName, Facts
+from scheduler.operator.collections import ByName, Collection
 from scheduler.operator.group_streams import GroupStream
 from scheduler.operator.outsiders import Outsiders
 
@@ -63,18 +63,18 @@ class Cache:
         self.nominees: set[str] = set()  # other schedulers' nominated pods that are still on the pending stream
         self.doubtful: set[str] = set()  # pods whose held room only a read can settle
         self._outlived: OrderedDict[str, None] = OrderedDict()
-        self.node_objects: ByName[str, Node] = ByName(state.put_node, lambda name, _: state.remove_node(name))
         self.queue_objects: ByName[str, Json] = ByName(
             lambda body: state.put_queue(decode_queue(body)), lambda name, _: state.remove_queue(name)
         )
-        self.nodes = Mirror("nodes", self.node_objects.names.keys, self.node_objects.drop, wake)
         self.queues = Mirror("queues", self.queue_objects.names.keys, self.queue_objects.drop, wake)
         self.pending = Mirror("pending_pods", self._held_pending, self._end_pending, wake)
         self.bound = Mirror("bound_pods", self._held_bound, self._end_bound, wake)
-        self.facts = [Facts(stream, state, wake) for stream in FACT_STREAMS]
+        self.nodes = Collection(NODES, state.put_node, lambda node: state.remove_node(node.name), state, wake)
+        facts = [Collection(stream, state.put_fact, state.remove_fact, state, wake) for stream in FACT_STREAMS]
+        self.built_in: list[Collection[Any]] = [self.nodes, *facts]
         self.groups = {api: GroupStream(dialect, state, wake, self._note_group) for api, dialect in BY_API.items()}
-        self.collections: list[Facts | GroupStream] = [*self.facts, *self.groups.values()]
-        self.mirrors = (self.nodes, self.queues, self.pending, self.bound, *(each.mirror for each in self.collections))
+        self.collections: list[Collection[Any] | GroupStream] = [*self.built_in, *self.groups.values()]
+        self.mirrors = (self.queues, self.pending, self.bound, *(each.mirror for each in self.collections))
         self.wake = wake
         # One reading of both clocks, so that listed pods created in the same second tie.
         self._wall_to_monotonic = time.monotonic() - time.time()
@@ -83,19 +83,6 @@ class Cache:
     @property
     def is_current(self) -> bool:
         return all(mirror.is_current for mirror in self.mirrors)
-
-    def on_node(self, body: Json, kind: str | None) -> None:
-        uid, name = body["metadata"]["uid"], body["metadata"]["name"]
-        try:
-            if kind == "DELETED":
-                self.node_objects.drop(uid)
-            else:
-                self.node_objects.put(uid, name, decode_node(msgspec.convert(body, NodeObject)))
-        except ValueError as error:
-            log.error("cannot read a node, so it is not used", node=name, error=str(error))
-            self.node_objects.drop(uid)
-        if self.state.changes.nodes:
-            self.wake()
 
     def on_queue(self, body: Json, kind: str | None) -> None:
         uid, name = body["metadata"]["uid"], body["metadata"]["name"]
@@ -108,6 +95,17 @@ class Cache:
     def is_following(self, uid: str) -> bool:
         """Whether the end of this pod on the pending stream would be news."""
         return uid in self.sightings or uid in self.nominees or uid in self._pending_outsiders.pods
+
+    def note_bound(self, uid: str) -> None:
+        """The pod has a node for certain, so whatever the pending stream has yet to say of it is history."""
+        self.sightings.pop(uid, None)
+        self.nominees.discard(uid)
+        self._outlived[uid] = None
+        if len(self._outlived) > _MOST_OUTLIVED:
+            self._outlived.popitem(last=False)
+
+    def was_bound(self, uid: str) -> bool:
+        return uid in self._outlived and not self.is_following(uid)
 
     def is_shared(self, key: GroupKey) -> bool:
         """Whether a pod of another scheduler names this PodGroup."""
@@ -153,7 +151,7 @@ class Cache:
                 return
             pod = None
         if self.is_following(uid):
-            self._outlive(uid)
+            self.note_bound(uid)
         if pod:
             self.state.put_pod(pod)
         elif deleted:
@@ -180,14 +178,6 @@ class Cache:
     def _end_bound(self, uid: str) -> None:
         self._bound_outsiders.drop(uid)
         self.state.remove_pod(uid)
-
-    def _outlive(self, uid: str) -> None:
-        """The bound stream has shown the pod, so whatever the pending stream has yet to say of it is history."""
-        self.sightings.pop(uid, None)
-        self.nominees.discard(uid)
-        self._outlived[uid] = None
-        if len(self._outlived) > _MOST_OUTLIVED:
-            self._outlived.popitem(last=False)
 
     def _put_unbound(self, body: Json, kind: str | None, fault: Wait | None = None) -> None:
         source = msgspec.convert(body, PodObject)

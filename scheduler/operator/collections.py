@@ -6,9 +6,8 @@ from typing import Generic, TypeVar
 import msgspec
 import structlog
 
-from scheduler.engine.state import Fact, State
-from scheduler.kube.facts import FactStream
-from scheduler.kube.mirror import Mirror, identify
+from scheduler.engine.state import State
+from scheduler.kube.mirror import Mirror, Stream, identify
 
 log = structlog.get_logger()
 K = TypeVar("K")
@@ -46,24 +45,32 @@ class ByName(Generic[K, T]):
         self._put(next(reversed(self._objects[name].values())))
 
 
-class Facts:
-    """One stream of the objects that rules consult."""
+class Collection(Generic[T]):
+    """One stream of objects that the engine takes whole, such as nodes or claims."""
 
-    def __init__(self, stream: FactStream, state: State, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        stream: Stream[T],
+        put: Callable[[T], None],
+        remove: Callable[[T], None],
+        state: State,
+        wake: Callable[[], None],
+    ) -> None:
         self.stream, self._state, self._wake = stream, state, wake
-        self.objects: ByName[object, Fact] = ByName(state.put_fact, lambda _, fact: state.remove_fact(fact))
+        self.objects: ByName[tuple[str, str], T] = ByName(put, lambda _, last: remove(last))
         self.mirror = Mirror(stream.plural, self.objects.names.keys, self.objects.drop, wake)
 
     def on_object(self, raw: msgspec.Raw, deleted: bool) -> None:
-        uid = identify(raw).uid
+        it = identify(raw)
         try:
             if deleted:
-                self.objects.drop(uid)
+                self.objects.drop(it.uid)
             else:
-                fact = self.stream.decode(raw)
-                self.objects.put(uid, fact.key, fact)
+                self.objects.put(it.uid, (it.namespace, it.name), self.stream.decode(raw))
         except ValueError as error:
-            log.error("cannot read an object, so it is not used", stream=self.stream.plural, uid=uid, error=str(error))
-            self.objects.drop(uid)
+            log.error(
+                "cannot read an object, so it is not used", stream=self.mirror.name, name=it.name, error=str(error)
+            )
+            self.objects.drop(it.uid)
         if self._state.changes:
             self._wake()

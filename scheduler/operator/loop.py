@@ -109,6 +109,7 @@ class Loop:
         if outcome is Outcome.REFUSED:
             self._metrics.record_refusal(pod.profile)
         if outcome is Outcome.BOUND:
+            self.cache.note_bound(pod.uid)
             self.reporter.note_bound(pod)
             log.debug("pod bound", namespace=pod.namespace, pod=pod.name, node=pod.node, queue=pod.queue)
         if first := self._starts.note_answer(pod, is_bound=outcome is Outcome.BOUND):

@@ -74,12 +74,14 @@ class Operator:
         self._spawn(loop.evictor.run())
         bound = {"fieldSelector": "spec.nodeName!="}
         self._spawn(follow(self._api, path_of("pods"), bound, cache.bound, cache.on_bound_pod))
-        for facts in cache.facts:
-            self._spawn(follow(self._api, facts.stream.path, {}, facts.mirror, facts.on_object))
+        for each in cache.built_in:
+            self._spawn(follow(self._api, each.stream.path, {}, each.mirror, each.on_object))
         for groups in cache.groups.values():
             self._spawn(groups.run(self._api))
         watches_started = asyncio.Event()
-        self._watches = self._spawn(run_watches(self._api, cache, self._stop_watches, watches_started))
+        self._watches = self._spawn(
+            run_watches(self._api, cache, loop.binder.idle, self._stop_watches, watches_started)
+        )
         await self._until(asyncio.create_task(watches_started.wait()))
         self._catch_signals()  # kopf has taken them, and would exit in the middle of a gang
         log.info("watching", server=self._api.credentials.server, profiles=list(cache.state.profiles))

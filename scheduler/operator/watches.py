@@ -1,29 +1,21 @@
-"""kopf's part: watching pending pods, nodes and queues, tuned to do nothing else."""
+"""kopf's part: watching pending pods and queues, tuned to do nothing else."""
 
 import asyncio
 import itertools
 import os
-import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
-import aiohttp
 import kopf
-import msgspec
-import structlog
 
 from scheduler.kube import queues
-from scheduler.kube.api import CONNECT_SECONDS, NO_ANSWER, PAGE_SIZE, WATCH_SECONDS, Api, ApiError, Page, event_lines
-from scheduler.kube.mirror import Mirror, identify
+from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
+from scheduler.kube.mirror import Mirror
 from scheduler.kube.queues import Json
-from scheduler.kube.retry import Retries
 from scheduler.operator.cache import Cache
+from scheduler.operator.kopf_requests import Arrears, tend_requests
 
-log = structlog.get_logger()
-_EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
-_KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
 _MOST_SECONDS_TO_END = 15
-_STEADY_SECONDS = 2  # a watch that lasted this long ends a run of failures
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -46,48 +38,20 @@ class _EndlessBackoff:
         return itertools.chain((0.2, 0.5, 1, 2, 4), itertools.repeat(8))
 
 
-class _WatchBody:
-    """What kopf reads of a watch. Any error in it but expiry would end the operator, so each is told as expiry,
-    which makes kopf list again. It also gets the pause that kopf does not make between failed watches."""
-
-    def __init__(self, body: aiohttp.StreamReader, mirror: Mirror, retries: dict[str, Retries]) -> None:
-        self._body, self._mirror, self._retries = body, mirror, retries
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._body, name)
-
-    async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
-        began, name, failure = time.monotonic(), self._mirror.name, None
-        try:
-            async for lines in event_lines(self._body):
-                yield lines + b"\n"
-        except ApiError as error:
-            failure = error
-            if error.status != 410:
-                log.warning("watch interrupted", stream=name, error=str(error))
-        except aiohttp.ClientError:
-            pass  # kopf resumes a cut watch just as one that ended
-        self._mirror.set_watching(False)
-        if time.monotonic() - began > _STEADY_SECONDS:
-            self._retries.pop(name, None)
-        else:
-            await self._retries.setdefault(name, Retries()).pause(failure or ApiError(NO_ANSWER, "the watch ended"))
-        if failure:
-            yield _EXPIRED
-
-
-async def run_watches(api: Api, cache: Cache, stop: asyncio.Event, started: asyncio.Event) -> None:
+async def run_watches(
+    api: Api, cache: Cache, binds_idle: asyncio.Event, stop: asyncio.Event, started: asyncio.Event
+) -> None:
     """Run until `stop`. On its way out kopf cancels every task that began after it."""
     registry = kopf.OperatorRegistry()
     watched = {
         ("", "v1", "pods"): (cache.pending, cache.on_pending_pod),
-        ("", "v1", "nodes"): (cache.nodes, cache.on_node),
         (queues.GROUP, queues.VERSION, queues.PLURAL): (cache.queues, cache.on_queue),
     }
     for (group, version, plural), (mirror, handle) in watched.items():
         when = _is_news(cache) if plural == "pods" else None
         kopf.on.event(group, version, plural, id=plural, when=when, registry=registry)(_handler(mirror, handle))
-    progress = _report_progress({plural: mirror for (_, _, plural), (mirror, _) in watched.items()})
+    mirrors = {plural: mirror for (_, _, plural), (mirror, _) in watched.items()}
+    progress = tend_requests(mirrors, Arrears(cache.was_bound, binds_idle))
     logins = itertools.count()
 
     @kopf.on.login(registry=registry)
@@ -135,39 +99,6 @@ def _handler(mirror: Mirror, handle: Callable[[Json, str | None], None]) -> Call
             mirror.handled(event["object"]["metadata"]["uid"])
 
     return on_event
-
-
-def _report_progress(mirrors: dict[str, Mirror]) -> aiohttp.ClientMiddlewareType:
-    """kopf says neither when a list is complete nor what a relist lacks, but its requests show both."""
-    retries: dict[str, Retries] = {}
-
-    async def middleware(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        mirror, query = mirrors.get(request.url.name), request.url.query
-        if mirror is None:
-            return await send(request)
-        mirror.set_watching(False)
-        if "watch" not in query and "continue" not in query:
-            mirror.begin_list()
-        response = await send(request)
-        if response.status == 410 and "continue" in query:
-            # An expired page would end kopf; this error makes it list again.
-            response.release()
-            raise aiohttp.ClientPayloadError("the list expired")
-        if response.status >= 400 and response.status not in _KOPF_HANDLES:
-            # It would end kopf too. This error makes it try again: until a deleted CRD is back, say.
-            response.release()
-            raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {request.url.name}")
-        if response.ok and "watch" in query:
-            mirror.set_watching(True)
-            response.content = cast(aiohttp.StreamReader, _WatchBody(response.content, mirror, retries))
-        elif response.ok:
-            page = msgspec.json.decode(await response.read(), type=Page)
-            mirror.expect([identify(item).uid for item in page.items or ()])
-            if not page.metadata.token:
-                mirror.end_list()
-        return response
-
-    return middleware
 
 
 def _settings() -> kopf.OperatorSettings:

@@ -47,7 +47,6 @@ class Gauges(Collector):
         yield catalogue.BUILD_INFO, (self._version,), 1
         yield catalogue.LEADER, (), health.is_leader
         known = {
-            "nodes": len(state.nodes),
             "queues": len(state.queues.specs),
             "pending_pods": len(state.waiting) + len(state.assumed),
             "bound_pods": len(state.bound) - len(state.assumed),

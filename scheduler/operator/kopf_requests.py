@@ -1,0 +1,134 @@
+"""What Berth does to kopf's lists and watches, as a middleware of the HTTP client that it gives kopf."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from typing import Any, cast
+
+import aiohttp
+import msgspec
+import structlog
+
+from scheduler.kube.api import NO_ANSWER, ApiError, Page, event_lines
+from scheduler.kube.mirror import Mirror, identify
+from scheduler.kube.objects import Identified
+from scheduler.kube.retry import Retries
+
+log = structlog.get_logger()
+_EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
+_KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
+_STEADY_SECONDS = 2  # a watch that lasted this long ends a run of failures
+_MOST_ARREARS = 200_000
+# Few enough that a new pod waits only some milliseconds behind them.
+_ARREARS_AT_ONCE, _ARREARS_PAUSE = 32, 0.002
+
+
+class _Event(msgspec.Struct):
+    object: Identified
+
+
+class Arrears:
+    """Each bind ends with a DELETED on the pending stream. It is no news, but kopf needs it to forget the pod, and
+    spends nearly as long on it as Berth does on the Binding. So these give way to binds, and to new pods."""
+
+    def __init__(self, was_bound: Callable[[str], bool], binds_idle: asyncio.Event) -> None:
+        self._was_bound, self._binds_idle = was_bound, binds_idle
+        self._uids: deque[str] = deque()
+
+    async def lines_of(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+        async for lines in event_lines(self._chunks(body)):
+            news = [line for line in lines.split(b"\n") if not self._defers(line)]
+            is_due = self._binds_idle.is_set() or len(self._uids) >= _MOST_ARREARS
+            due = [self._uids.popleft() for _ in range(min(len(self._uids), _ARREARS_AT_ONCE) * is_due)]
+            ends = ({"type": "DELETED", "object": {"metadata": {"uid": uid}, "spec": {}}} for uid in due)
+            yield b"\n".join([*news, *map(msgspec.json.encode, ends)])
+
+    def _defers(self, line: bytes) -> bool:
+        if len(self._uids) < _MOST_ARREARS and line.startswith(b'{"type":"DELETED"'):
+            uid = msgspec.json.decode(line, type=_Event).object.metadata.uid
+            if self._was_bound(uid):
+                self._uids.append(uid)
+                return True
+        return False
+
+    async def _chunks(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+        """While there are arrears, an empty chunk stands for a silence."""
+        while not body.at_eof():
+            pause = _ARREARS_PAUSE if self._binds_idle.is_set() else 50 * _ARREARS_PAUSE
+            try:
+                async with asyncio.timeout(pause if self._uids else None) as silence:
+                    chunk = await body.readany()
+            except TimeoutError:
+                if not silence.expired():
+                    raise
+                chunk = b""
+            yield chunk
+
+
+class _WatchBody:
+    """What kopf reads of a watch. Any error in it but expiry would end the operator, so each is told as expiry,
+    which makes kopf list again. It also gets the pause that kopf does not make between failed watches."""
+
+    def __init__(
+        self, body: aiohttp.StreamReader, mirror: Mirror, retries: dict[str, Retries], arrears: Arrears | None
+    ) -> None:
+        self._body, self._mirror, self._retries, self._arrears = body, mirror, retries, arrears
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+    async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
+        began, name, failure = time.monotonic(), self._mirror.name, None
+        try:
+            async for lines in (
+                self._arrears.lines_of(self._body) if self._arrears else event_lines(self._body.iter_any())
+            ):
+                yield lines + b"\n"
+        except ApiError as error:
+            failure = error
+            if error.status != 410:
+                log.warning("watch interrupted", stream=name, error=str(error))
+        except aiohttp.ClientError:
+            pass  # kopf resumes a cut watch just as one that ended
+        self._mirror.set_watching(False)
+        if time.monotonic() - began > _STEADY_SECONDS:
+            self._retries.pop(name, None)
+        else:
+            await self._retries.setdefault(name, Retries()).pause(failure or ApiError(NO_ANSWER, "the watch ended"))
+        if failure:
+            yield _EXPIRED
+
+
+def tend_requests(mirrors: dict[str, Mirror], arrears: Arrears) -> aiohttp.ClientMiddlewareType:
+    """kopf says neither when a list is complete nor what a relist lacks, but its requests show both."""
+    retries: dict[str, Retries] = {}
+
+    async def middleware(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        mirror, query = mirrors.get(request.url.name), request.url.query
+        if mirror is None:
+            return await send(request)
+        mirror.set_watching(False)
+        if "watch" not in query and "continue" not in query:
+            mirror.begin_list()
+        response = await send(request)
+        if response.status == 410 and "continue" in query:
+            # An expired page would end kopf; this error makes it list again.
+            response.release()
+            raise aiohttp.ClientPayloadError("the list expired")
+        if response.status >= 400 and response.status not in _KOPF_HANDLES:
+            # It would end kopf too. This error makes it try again: until a deleted CRD is back, say.
+            response.release()
+            raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {request.url.name}")
+        if response.ok and "watch" in query:
+            mirror.set_watching(True)
+            body = _WatchBody(response.content, mirror, retries, arrears if request.url.name == "pods" else None)
+            response.content = cast(aiohttp.StreamReader, body)
+        elif response.ok:
+            page = msgspec.json.decode(await response.read(), type=Page)
+            mirror.expect([identify(item).uid for item in page.items or ()])
+            if not page.metadata.token:
+                mirror.end_list()
+        return response
+
+    return middleware

@@ -1,0 +1,41 @@
+"""The ends of bound pods reach kopf after the binds, and nothing else is held up."""
+
+import asyncio
+
+import msgspec
+
+from scheduler.operator.kopf_requests import Arrears
+
+
+def line(kind, uid):
+    return msgspec.json.encode({"type": kind, "object": {"metadata": {"uid": uid}, "spec": {}}}) + b"\n"
+
+
+class Body:
+    """A watch that has sent one chunk, and stays open."""
+
+    def __init__(self, chunk):
+        self.chunks, self.is_ended = [chunk], False
+
+    def at_eof(self):
+        return self.is_ended
+
+    async def readany(self):
+        return self.chunks.pop() if self.chunks else await asyncio.Future()
+
+
+async def replay(bound):
+    idle, seen = asyncio.Event(), []
+    body = Body(b"".join(line("DELETED", uid) for uid in (*bound, "unbound")) + line("ADDED", "new"))
+    async for lines in Arrears(bound.__contains__, idle).lines_of(body):
+        seen += [event["object"]["metadata"]["uid"] for event in msgspec.json.Decoder().decode_lines(lines)]
+        if not lines and not idle.is_set():  # the stream has fallen silent
+            seen.append("binds end")
+            idle.set()
+        body.is_ended = seen[-1] == bound[-1]
+    return seen
+
+
+def test_they_all_arrive_once_binds_end_though_the_stream_is_silent():
+    bound = [f"bound-{index}" for index in range(100)]
+    assert asyncio.run(replay(bound)) == ["unbound", "new", "binds end", *bound]
