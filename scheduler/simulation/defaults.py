@@ -4,20 +4,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from scheduler.kube.objects import LabelSelector, Metadata, NodeObject, Part, PodObject, Quantities
+from scheduler.kube.objects import LabelSelector, NodeObject, Part, PodObject, Quantities
 from scheduler.kube.pod_rules import decode_selector
 from scheduler.model.selectors import matches
 from scheduler.simulation.controllers import is_ready
-from scheduler.simulation.manifest import Body
+from scheduler.simulation.manifest import Body, Outline
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
-
-
-class _Object(Part, frozen=True):
-    metadata: Metadata
-    spec: Body = {}
-    status: Body = {}
 
 
 class _NodeStatus(Part, frozen=True):
@@ -39,12 +33,12 @@ class _Budget(Part, frozen=True):
 
 
 def is_default_class(body: Body) -> bool:
-    return msgspec.convert(body, _Object).metadata.annotations.get(_DEFAULT_CLASS) == "true"
+    return msgspec.convert(body, Outline).metadata.annotations.get(_DEFAULT_CLASS) == "true"
 
 
 def fill_in(kind: str, body: Body, storage_class: str, neighbours: Sequence[PodObject]) -> None:
     """`neighbours` are the pods of its namespace."""
-    metadata = msgspec.convert(body, _Object).metadata
+    metadata = msgspec.convert(body, Outline).metadata
     spec, status = body.setdefault("spec", {}), body.setdefault("status", {})
     match kind:
         case "Node":

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from scheduler.model.errors import BerthError
+from scheduler.simulation.applying import applied
 from scheduler.simulation.kinds import KINDS, Kind
-from scheduler.simulation.manifest import Manifest
+from scheduler.simulation.manifest import UNREADABLE, Manifest
 
 _NEW_UID = "simulated-"
 
@@ -14,6 +15,7 @@ class Inventory:
     def __init__(self, manifests: Iterable[Manifest], namespace: str) -> None:
         self.objects: dict[tuple[str, str, str, str], Manifest] = {}
         self.skipped: Counter[str] = Counter()
+        self.notes: list[str] = []
         self._namespace = namespace
         self._uids: set[str] = set()
         for manifest in manifests:
@@ -33,10 +35,21 @@ class Inventory:
         key = (group, manifest.kind, manifest.namespace, manifest.name)
         if earlier := self.objects.get(key):
             manifest.uid = earlier.uid
+            if earlier.is_stored and not manifest.is_stored:
+                manifest = self._apply(earlier, manifest)
         elif not manifest.uid or manifest.uid in self._uids:  # a renamed copy of a dumped object is a new one
             manifest.uid, manifest.is_stored = self.new_uid(), False
         self._uids.add(manifest.uid)
         self.objects[key] = manifest
+
+    def _apply(self, stored: Manifest, written: Manifest) -> Manifest:
+        try:
+            result = applied(stored, written)
+        except UNREADABLE as error:
+            raise written.blamed(error) from None
+        if result is stored:
+            self.notes.append(f"{stored.kind} {stored.namespace}/{stored.name} has a node already, and stays as it is")
+        return result
 
     def new_uid(self) -> str:
         self._uids.add(uid := f"{_NEW_UID}{len(self._uids):09}")

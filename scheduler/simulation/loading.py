@@ -52,7 +52,8 @@ def put_object(state: State, body: Body) -> None:
 
 def load(inventory: Inventory, config: Config, wall: float) -> World:
     population = Population(inventory)
-    world = World(State(config), len(inventory.of_kind("Node")), {}, population.left_out, population.notes)
+    notes = inventory.notes + population.notes
+    world = World(State(config), len(inventory.of_kind("Node")), {}, population.left_out, notes)
     by_namespace: dict[str, list[PodObject]] = defaultdict(list)
     for source, _ in population.entries:
         by_namespace[source.metadata.namespace].append(source)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from scheduler.kube.objects import Identity, Part
+from scheduler.kube.objects import Identity, Metadata, Part
 from scheduler.model.errors import BerthError
 from scheduler.model.resources import parse_thousandths
 from scheduler.simulation.spelling import QUANTITY_MAPS, tidy_json
@@ -26,6 +26,12 @@ class Head(Part, frozen=True):
     kind: str = ""
     metadata: Naming = Naming()
     items: list[msgspec.Raw] | Body | str | None = None  # an unrelated kind may mean anything by it
+
+
+class Outline(Part, frozen=True):
+    metadata: Metadata
+    spec: Body = {}
+    status: Body = {}
 
 
 class Manifest(msgspec.Struct, gc=False):

@@ -146,3 +146,25 @@ def test_no_waiting_pod_is_dropped():
     assert "scheduler default-scheduler" in why["a"] and "no PriorityClass x" in why["b"]
     assert by_pod(report["waits"], "reason") == {"c": "SchedulingGated"}
     assert "no nodes" in report["notes"][0]
+
+
+def test_a_claim_that_is_applied_again_stays_bound():
+    claim = thing("v1", "PersistentVolumeClaim", "data", spec={"accessModes": ["ReadWriteOnce"]})
+    bound = stored(claim, annotations={"pv.kubernetes.io/bind-completed": "yes"})
+    bound["spec"]["volumeName"] = "v"
+    user = pod("p", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    report = simulated(node("n"), thing("v1", "PersistentVolume", "v"), bound, claim, user)
+    assert by_pod(report["starts"]) == {"p": "n"}
+
+
+def test_a_node_that_is_given_a_label_keeps_its_room_and_other_labels():
+    labelled = thing("v1", "Node", "n") | {"metadata": {"name": "n", "labels": {"new": "b"}}}
+    picky = pod("p", 8, nodeSelector={"old": "a", "new": "b"})
+    assert by_pod(simulated(stored(node("n", 8, labels={"old": "a"})), labelled, picky)["starts"]) == {"p": "n"}
+
+
+def test_a_pod_that_is_applied_again_is_replaced_only_if_it_waits():
+    cluster = [node("n", 3), stored(pod("runs", 2, nodeName="n")), stored(pod("waits", 2))]
+    report = simulated(cluster, pod("runs", 2), pod("waits", 1))
+    assert by_pod(report["starts"]) == {"waits": "n"}
+    assert report["notes"] == ["Pod default/runs has a node already, and stays as it is"]
