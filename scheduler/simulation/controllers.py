@@ -95,10 +95,13 @@ def newcomers(kind: str, workload: Workload, pods: list[PodObject], taken: Conta
     return list(_CONTROLLERS[kind](workload, owner, pods, taken))
 
 
+def has_ended(job: Workload) -> bool:
+    return any(each.type in _JOB_ENDS and each.status == "True" for each in job.status.conditions)
+
+
 def _job(job: Workload, owner: Owner, pods: list[PodObject], taken: Container[str]) -> Iterator[Newcomer]:
     spec, status = job.spec, job.status
-    has_ended = any(each.type in _JOB_ENDS and each.status == "True" for each in status.conditions)
-    if spec.suspend or has_ended or spec.managed_by != _JOB_CONTROLLER:
+    if spec.suspend or has_ended(job) or spec.managed_by != _JOB_CONTROLLER:
         return
     done = [pod for pod in pods if pod.status.phase == "Succeeded"]
     active = [pod for pod in pods if _is_active(pod, while_ending=spec.pod_replacement_policy == "Failed")]
@@ -136,7 +139,7 @@ def _replicas(workload: Workload, owner: Owner, pods: list[PodObject], taken: Co
         if workload.spec.paused and not pods:
             return
         newest = max(pods, key=lambda pod: str(pod.metadata.creation_timestamp or ""), default=None)
-        labels = {_HASH: newest.metadata.labels[_HASH] if newest else "new"}
+        labels = {_HASH: newest.metadata.labels.get(_HASH, "new") if newest else "new"}
         fresh = Owner(owner.uid, f"{stem}-{labels[_HASH]}", "ReplicaSet", True)
         owner = (newest and controller_of(newest.metadata)) or fresh
     wanted = max(0, workload.spec.replicas - sum(map(_is_active, pods)))

@@ -13,6 +13,7 @@ from scheduler.simulation.controllers import (
     Newcomer,
     Workload,
     controller_of,
+    has_ended,
     newcomers,
     read_workload,
     workload_of,
@@ -48,7 +49,8 @@ class Population:
             for manifest in inventory.of_kind("Pod"):
                 self._add_pod(manifest)
             orders = []  # all are counted before any is made, so that too many are refused at once
-            for manifest in inventory.of_kind(*WORKLOADS):
+            # A StatefulSet's pods have fixed names, which the made-up ones must not take.
+            for manifest in sorted(inventory.of_kind(*WORKLOADS), key=lambda each: each.kind != "StatefulSet"):
                 orders.append((manifest, self._order(manifest)))
             for manifest, (coming, template, claims) in orders:
                 for newcomer in coming:
@@ -150,6 +152,10 @@ def _note(kind: str, workload: Workload, existing: int, coming: int) -> str:
     spec = workload.spec
     if spec.suspend:
         return "is suspended, so it adds no pods"
+    if has_ended(workload):
+        return "has ended, so it adds no pods; remove its `status` to try it again"
+    if spec.template.spec.node_name and coming:
+        return "sets `nodeName`, so its pods take room there and no scheduler places them"
     if existing:
         return f"has {existing} of its pods already, which stay as they are; it adds {coming}"
     if kind == "StatefulSet" and coming < spec.replicas:

@@ -83,8 +83,9 @@ class _Builder:
                 merged = found[key] = found[key] if isinstance(found[key], list) else [found[key]]
                 if not all(isinstance(each, dict) for each in merged):
                     raise _refusal(event, "<< takes a map, or a list of maps")
-        for each in found.pop("<<", ()):
-            found = each | found
+        if "<<" in found:  # its own keys win, and then the earlier maps'
+            sources = [*reversed(found.pop("<<")), found]
+            found = {key: value for each in sources for key, value in each.items()}
         if None in found.values():
             if outer in LABEL_MAPS:
                 return {key: "" if value is None else value for key, value in found.items()}

@@ -57,6 +57,7 @@ INDEXED = {"completionMode": "Indexed", "parallelism": 3, "completions": 9}
             "w-2 w-5",
         ),
         ([workload("Deployment", replicas=2), REPLICA], "w-0"),
+        ([workload("Deployment", replicas=2), child("Deployment", "x")], "w-0"),
         ([workload("ReplicaSet", replicas=2)], "w-0 w-1"),
         ([workload("StatefulSet", replicas=3), child("StatefulSet", "w-0")], "w-1"),
         ([workload("StatefulSet", replicas=2, podManagementPolicy="Parallel", ordinals={"start": 4})], "w-4 w-5"),
@@ -168,3 +169,20 @@ def test_a_pod_that_is_applied_again_is_replaced_only_if_it_waits():
     report = simulated(cluster, pod("runs", 2), pod("waits", 1))
     assert by_pod(report["starts"]) == {"waits": "n"}
     assert report["notes"] == ["Pod default/runs has a node already, and stays as it is"]
+
+
+def test_a_made_up_name_is_not_one_that_a_stateful_set_needs():
+    report = simulated(node("n"), workload("Job"), workload("StatefulSet"))
+    assert by_pod(report["starts"], "owner") == {"w-0": "statefulset/w", "w-1": "job/w"}
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [
+        (workload("Job", status={"conditions": [{"type": "Complete", "status": "True"}]}), "remove its `status`"),
+        (workload("Job", {"nodeName": "n"}), "sets `nodeName`"),
+    ],
+)
+def test_a_job_that_shows_nowhere_has_a_note(job, words):
+    (note,) = simulated(node("n"), job)["notes"]
+    assert words in note

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
@@ -59,6 +60,14 @@ def test_unquoted_values_keep_their_spelling():
     assert by_pod(report["starts"]) == {"train-0": "7", "train-1": "7", "train-2": "7"}
     assert report["starts"][0]["owner"] == "gang/train"
     assert report["skippedKinds"] == {"Job.batch.volcano.sh": 1}
+
+
+def test_many_merged_maps_take_little_time_and_the_first_wins():
+    maps = ",".join(f"{{kind: K{n}, name{n}: x, apiVersion: v0}}" for n in range(50_000))
+    began = time.process_time()
+    (manifest,) = parse("input", f"<<: [{maps}]\napiVersion: v1".encode())
+    assert (manifest.kind, manifest.api_version) == ("K0", "v1")
+    assert time.process_time() - began < 5
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
