@@ -79,6 +79,8 @@ def _lines(found: "Report") -> Iterator[str]:
             yield ""
     for note in found.notes[:_MOST_SHOWN]:
         yield f"Note: {plain(note)}."
+    if unshown := found.notes[_MOST_SHOWN:]:
+        yield f"... and {_counted(len(unshown), 'note')} more; -o json lists all"
     if found.skipped_kinds:
         kinds = [f"{count} {kind}" for kind, count in found.skipped_kinds.items()]
         yield f"Note: Skipped, as kinds that are not simulated: {plain(listing(kinds, most=20))}."

@@ -20,6 +20,7 @@ from scheduler.simulation.inventory import Inventory
 from scheduler.simulation.kinds import STREAMS, WORKLOADS
 from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, read
 from scheduler.simulation.population import Population
+from scheduler.simulation.queue_checks import check_written
 
 _TICK = 1e-9  # between new pods, which keeps them in the order of the input
 
@@ -80,8 +81,8 @@ def _put(state: State, manifest: Manifest, storage_class: str, neighbours: list[
     if not manifest.is_stored or manifest.kind == "Node":
         fill_in(manifest.kind, body, storage_class, neighbours)
     put_object(state, body)
-    if manifest.kind == "Queue" and manifest.where != CLUSTER and (fault := state.queues.specs[manifest.name].fault):
-        raise ValueError(fault.replace("`$", "`$.spec"))
+    if manifest.kind == "Queue" and not manifest.is_stored:
+        check_written(body, state.queues)
 
 
 def _put_pods(world: World, population: Population, wall: float) -> None:

@@ -12,6 +12,7 @@ from scheduler.model.pods import Phase, Pod
 from scheduler.simulation.controllers import workload_of
 from scheduler.simulation.inventory import is_new
 from scheduler.simulation.loading import World
+from scheduler.simulation.queue_checks import broken_queues
 from scheduler.simulation.running import Outcome
 
 
@@ -57,7 +58,7 @@ def report(world: World, outcome: Outcome, skipped: Counter[str]) -> Report:
         _fold((known[uid], each.pod, queue_of(each.account), *_why(each)) for uid, each in world.state.waiting.items()),
         _fold((metadata, None, "", "", why) for metadata, why in world.left_out),
         dict(sorted(skipped.items())),
-        no_nodes + world.notes,
+        no_nodes + broken_queues(world.state.queues) + world.notes,
     )
 
 

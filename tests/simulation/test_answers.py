@@ -186,3 +186,9 @@ def test_a_made_up_name_is_not_one_that_a_stateful_set_needs():
 def test_a_job_that_shows_nowhere_has_a_note(job, words):
     (note,) = simulated(node("n"), job)["notes"]
     assert words in note
+
+
+def test_broken_queues_are_noted_and_the_rest_goes_on():
+    report = simulated(node("n"), queue("a", parent="gone"), stored(queue("b", minRuntime="soon")), pod("p"))
+    assert [note.partition(":")[0] for note in report["notes"]] == ["Queue a is broken", "Queue b is broken"]
+    assert by_pod(report["starts"]) == {"p": "n"}

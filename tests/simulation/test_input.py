@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,8 +12,9 @@ import yaml
 from scheduler.model.config import Config
 from scheduler.model.errors import BerthError
 from scheduler.simulation.files import LARGEST_FILE, parse, read_files
+from scheduler.simulation.queue_checks import FIELDS
 from scheduler.simulation.simulate import simulate
-from tests.support.objects import node, pod, pods
+from tests.support.objects import node, pod, pods, queue
 from tests.support.simulating import by_pod, simulated
 
 TYPED = """\
@@ -110,6 +112,7 @@ def test_wrappings(write):
         (POD + "spec: {containers: 3}", "Pod p: Expected `array`, got `int` - at `$.spec.containers`"),
         (POD + "spec: {containers: [{resources: {limits: {memory: 2GB}}}]}", "containers[0].resources.limits.memory"),
         ("apiVersion: berth.dev/v1alpha1\nkind: Queue\nmetadata: {name: q}\nspec: {weight: 0}", "`$.spec.weight`"),
+        ("apiVersion: berth.dev/v1alpha1\nkind: Queue\nmetadata: {name: q}\nspec: {limits: {}}", "`$.spec.limits`"),
         (JOB % ("a", 10**9), "<= 150000 - at `$.spec.parallelism`"),
         (JOB % ("a", 100_000) + "---\n" + JOB % ("b", 100_000), "Job b: workloads may add at most 150,000 pods"),
         ("a: " + "[" * 101 + "]" * 101, "at most 100 levels"),
@@ -123,6 +126,11 @@ def test_bad_input_is_named(text, words):
     with pytest.raises(BerthError) as raised:
         simulated(text=text)
     assert str(raised.value).startswith("input") and words in str(raised.value)
+
+
+def test_a_queue_may_have_the_fields_of_its_crd():
+    (version,) = yaml.safe_load(Path("scheduler/sandbox/queue-crd.yaml").read_text())["spec"]["versions"]
+    assert set(FIELDS) == set(version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"])
 
 
 def test_files_that_cannot_be_read(tmp_path):
@@ -150,6 +158,11 @@ def test_the_command_needs_no_cluster_and_prints_little_and_only_text(tmp_path):
     assert "\x1b" not in text and len(text.splitlines()) < 110
     for words in ("team gang/g0: 1 pod", r"p0 on n\x1b[2J", "469 Unschedulable", "asks for the scheduler berth"):
         assert words in text
+
+
+def test_notes_that_are_not_shown_are_counted():
+    orphans = [queue(f"q{n}", parent="gone") for n in range(32)]
+    assert b"and 2 notes more" in berth("-f", "-", content=json.dumps([node("n"), orphans]).encode()).stdout
 
 
 def test_empty_input_is_refused():
