@@ -87,7 +87,8 @@ def _put(state: State, manifest: Manifest, storage_class: str, neighbours: list[
 
 def _put_pods(world: World, population: Population, wall: float) -> None:
     state = world.state
-    stamps = (each.timestamp() for source, _ in population.entries if (each := source.metadata.creation_timestamp))
+    dates = (each for source, _ in population.entries if (each := source.metadata.creation_timestamp))
+    stamps = (each.timestamp() for each in dates if each.tzinfo)  # one with no zone can fail, and is blamed below
     state.clock_offset = now = max(wall, max(stamps, default=0) + 1)
     for serial, (source, manifest) in enumerate(population.entries):
         metadata, asked = source.metadata, source.spec.scheduler_name

@@ -5,7 +5,7 @@ import json
 from scheduler.model.waits import split_message
 from scheduler.sandbox import manifests
 from scheduler.sandbox.manifests import GPU
-from tests.support.objects import gang, node, pod, queue
+from tests.support.objects import gang, node, pod, pods, queue
 from tests.support.simulating import by_pod
 from tests.support.steps import BOUND
 
@@ -62,6 +62,16 @@ def test_a_job_that_has_its_pods_adds_none(world, cli, tmp_path):
     job["spec"] |= {"parallelism": 3, "completions": 3}
     (tmp_path / "job.json").write_text(json.dumps(job))
     assert by_pod(cli("simulate", "--live", "-f", tmp_path, "-o", "json")["starts"]) == {"train-0": "n"}
+
+
+def test_a_pod_and_a_node_that_exist_keep_their_state(world, cli, tmp_path):
+    world.create(node("n", 8), pod("runs", 6))
+    world.expect({"runs": BOUND})
+    labelled = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n", "labels": {"pool": "a"}}}
+    (tmp_path / "a.json").write_text(
+        json.dumps([labelled, pod("runs", 6), pods("p", 2, 2, nodeSelector={"pool": "a"})])
+    )
+    assert by_pod(cli("simulate", "--live", "-f", tmp_path, "-o", "json")["starts"]) == {"p-0": "n"}
 
 
 def test_missing_permissions_are_named(sandbox, cli):

@@ -113,6 +113,7 @@ def test_wrappings(write):
         (POD + "spec: {containers: [{resources: {limits: {memory: 2GB}}}]}", "containers[0].resources.limits.memory"),
         ("apiVersion: berth.dev/v1alpha1\nkind: Queue\nmetadata: {name: q}\nspec: {weight: 0}", "`$.spec.weight`"),
         ("apiVersion: berth.dev/v1alpha1\nkind: Queue\nmetadata: {name: q}\nspec: {limits: {}}", "`$.spec.limits`"),
+        (POD.replace("p}", "p, creationTimestamp: '0001-01-01T00:00:00'}") + "spec: {}", "Pod p: year 0"),
         (JOB % ("a", 10**9), "<= 150000 - at `$.spec.parallelism`"),
         (JOB % ("a", 100_000) + "---\n" + JOB % ("b", 100_000), "Job b: workloads may add at most 150,000 pods"),
         ("a: " + "[" * 101 + "]" * 101, "at most 100 levels"),
