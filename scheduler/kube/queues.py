@@ -7,7 +7,7 @@ import msgspec
 
 from scheduler.kube.api import Api, ApiError, Params, path_of
 from scheduler.kube.objects import Part, Quantities
-from scheduler.model.config import parse_duration
+from scheduler.model.config import Config, parse_duration
 from scheduler.model.errors import BerthError
 from scheduler.model.queues import QueueSpec
 from scheduler.model.resources import parse_totals
@@ -38,6 +38,11 @@ async def list_queues(api: Api, params: Params | None = None) -> list[Json]:
         raise BerthError(
             f"the CRD {PLURAL}.{GROUP} is not installed; install the chart, or apply its crds directory"
         ) from None
+
+
+def is_served(body: Json, config: Config) -> bool:
+    """Two releases would each write their own usage into the status of a Queue that both serve."""
+    return config.queue_selector.items() <= (body["metadata"].get("labels") or {}).items()
 
 
 def decode_queue(body: Json) -> QueueSpec:

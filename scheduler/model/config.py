@@ -29,6 +29,7 @@ class Profile(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 
 class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     profiles: Annotated[tuple[Profile, ...], Meta(min_length=1)] = (Profile(),)
+    queue_selector: dict[str, str] = {}
     gang_timeout: Duration = Duration(300)
     reserve_after: Duration = Duration(300)
     reserve_for: Duration = Duration(1800)

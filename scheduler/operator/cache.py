@@ -22,7 +22,7 @@ from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import NODES
 from scheduler.kube.objects import POD_SCHEDULED, Condition, PodObject, find_condition
 from scheduler.kube.pods import decode_pod
-from scheduler.kube.queues import Json, decode_queue
+from scheduler.kube.queues import Json, decode_queue, is_served
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.collections import ByName, Collection
 from scheduler.operator.group_streams import GroupStream
@@ -86,7 +86,7 @@ class Cache:
 
     def on_queue(self, body: Json, kind: str | None) -> None:
         uid, name = body["metadata"]["uid"], body["metadata"]["name"]
-        if kind == "DELETED":
+        if kind == "DELETED" or not is_served(body, self.state.config):
             self.queue_objects.drop(uid)
         else:
             self.queue_objects.put(uid, name, body)

@@ -11,7 +11,7 @@ from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import Metadata, NodeObject, PodObject
 from scheduler.kube.pods import decode_pod, phase_of
-from scheduler.kube.queues import decode_queue
+from scheduler.kube.queues import decode_queue, is_served
 from scheduler.model.config import Config
 from scheduler.model.groups import PodGroup
 from scheduler.model.pods import WAITING, Namespace
@@ -46,7 +46,8 @@ def put_object(state: State, body: Body) -> None:
     if body["kind"] == "Node":
         state.put_node(decode_node(msgspec.convert(body, NodeObject)))
     elif body["kind"] == "Queue":
-        state.put_queue(decode_queue(body))
+        if is_served(body, state.config):
+            state.put_queue(decode_queue(body))
     else:
         state.put_fact(decode_fact(body))
 
@@ -81,7 +82,7 @@ def _put(state: State, manifest: Manifest, storage_class: str, neighbours: list[
     if not manifest.is_stored or manifest.kind == "Node":
         fill_in(manifest.kind, body, storage_class, neighbours)
     put_object(state, body)
-    if manifest.kind == "Queue" and not manifest.is_stored:
+    if manifest.kind == "Queue" and not manifest.is_stored and is_served(body, state.config):
         check_written(body, state.queues)
 
 
