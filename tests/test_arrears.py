@@ -4,7 +4,7 @@ import asyncio
 
 import msgspec
 
-from scheduler.operator.kopf_requests import Arrears
+from scheduler.operator.arrears import Arrears
 
 
 def line(kind, uid):
@@ -39,3 +39,19 @@ async def replay(bound):
 def test_they_all_arrive_once_binds_end_though_the_stream_is_silent():
     bound = [f"bound-{index}" for index in range(100)]
     assert asyncio.run(replay(bound)) == ["unbound", "new", "binds end", *bound]
+
+
+def test_deletions_that_a_relist_hides_are_made_up_for():
+    async def relist():
+        idle = asyncio.Event()
+        idle.set()
+        arrears = Arrears(lambda uid: False, idle)
+        arrears.note_page(["listed", "stays", "seen to go"], is_first=True, is_last=True)
+        await anext(arrears.lines_of(Body(line("ADDED", "added") + line("DELETED", "seen to go"))))
+        arrears.note_page(["in a list that was cut"], is_first=True, is_last=False)
+        arrears.note_page(["new"], is_first=True, is_last=False)
+        arrears.note_page(["stays"], is_first=False, is_last=True)
+        return await anext(arrears.lines_of(Body(b""))) + b"\n"
+
+    owed = [line("DELETED", uid) for uid in ("added", "in a list that was cut", "listed")]
+    assert sorted(asyncio.run(relist()).splitlines(keepends=True)) == owed

@@ -1,9 +1,7 @@
 """What Berth does to kopf's lists and watches, as a middleware of the HTTP client that it gives kopf."""
 
-import asyncio
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import Any, cast
 
 import aiohttp
@@ -12,58 +10,13 @@ import structlog
 
 from scheduler.kube.api import NO_ANSWER, ApiError, Page, event_lines
 from scheduler.kube.mirror import Mirror, identify
-from scheduler.kube.objects import Identified
 from scheduler.kube.retry import Retries
+from scheduler.operator.arrears import Arrears
 
 log = structlog.get_logger()
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
 _KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
 _STEADY_SECONDS = 2  # a watch that lasted this long ends a run of failures
-_MOST_ARREARS = 200_000
-# Few enough that a new pod waits only some milliseconds behind them.
-_ARREARS_AT_ONCE, _ARREARS_PAUSE = 32, 0.002
-
-
-class _Event(msgspec.Struct):
-    object: Identified
-
-
-class Arrears:
-    """Each bind ends with a DELETED on the pending stream. It is no news, but kopf needs it to forget the pod, and
-    spends nearly as long on it as Berth does on the Binding. So these give way to binds, and to new pods."""
-
-    def __init__(self, was_bound: Callable[[str], bool], binds_idle: asyncio.Event) -> None:
-        self._was_bound, self._binds_idle = was_bound, binds_idle
-        self._uids: deque[str] = deque()
-
-    async def lines_of(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
-        async for lines in event_lines(self._chunks(body)):
-            news = [line for line in lines.split(b"\n") if not self._defers(line)]
-            is_due = self._binds_idle.is_set() or len(self._uids) >= _MOST_ARREARS
-            due = [self._uids.popleft() for _ in range(min(len(self._uids), _ARREARS_AT_ONCE) * is_due)]
-            ends = ({"type": "DELETED", "object": {"metadata": {"uid": uid}, "spec": {}}} for uid in due)
-            yield b"\n".join([*news, *map(msgspec.json.encode, ends)])
-
-    def _defers(self, line: bytes) -> bool:
-        if len(self._uids) < _MOST_ARREARS and line.startswith(b'{"type":"DELETED"'):
-            uid = msgspec.json.decode(line, type=_Event).object.metadata.uid
-            if self._was_bound(uid):
-                self._uids.append(uid)
-                return True
-        return False
-
-    async def _chunks(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
-        """While there are arrears, an empty chunk stands for a silence."""
-        while not body.at_eof():
-            pause = _ARREARS_PAUSE if self._binds_idle.is_set() else 50 * _ARREARS_PAUSE
-            try:
-                async with asyncio.timeout(pause if self._uids else None) as silence:
-                    chunk = await body.readany()
-            except TimeoutError:
-                if not silence.expired():
-                    raise
-                chunk = b""
-            yield chunk
 
 
 class _WatchBody:
@@ -108,6 +61,7 @@ def tend_requests(mirrors: dict[str, Mirror], arrears: Arrears) -> aiohttp.Clien
         mirror, query = mirrors.get(request.url.name), request.url.query
         if mirror is None:
             return await send(request)
+        own_arrears = arrears if request.url.name == "pods" else None
         mirror.set_watching(False)
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
@@ -122,11 +76,13 @@ def tend_requests(mirrors: dict[str, Mirror], arrears: Arrears) -> aiohttp.Clien
             raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {request.url.name}")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
-            body = _WatchBody(response.content, mirror, retries, arrears if request.url.name == "pods" else None)
+            body = _WatchBody(response.content, mirror, retries, own_arrears)
             response.content = cast(aiohttp.StreamReader, body)
         elif response.ok:
             page = msgspec.json.decode(await response.read(), type=Page)
-            mirror.expect([identify(item).uid for item in page.items or ()])
+            mirror.expect(uids := [identify(item).uid for item in page.items or ()])
+            if own_arrears:
+                own_arrears.note_page(uids, is_first="continue" not in query, is_last=not page.metadata.token)
             if not page.metadata.token:
                 mirror.end_list()
         return response

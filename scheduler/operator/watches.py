@@ -12,8 +12,9 @@ from scheduler.kube import queues
 from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.queues import Json
+from scheduler.operator.arrears import Arrears
 from scheduler.operator.cache import Cache
-from scheduler.operator.kopf_requests import Arrears, tend_requests
+from scheduler.operator.kopf_requests import tend_requests
 
 _MOST_SECONDS_TO_END = 15
 
