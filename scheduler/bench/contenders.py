@@ -1,15 +1,19 @@
 """The schedulers that are measured, and where each keeps the same facts."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from prometheus_client.samples import Sample
 
-from scheduler.bench.results import Latency, latency_of
+from scheduler.bench.statistics import Latency, latency_of
+from scheduler.kube.api import path_of
 from scheduler.sandbox.cluster import Sandbox
+from scheduler.sandbox.manifests import NAMESPACE
 from scheduler.sandbox.schedulers import Scheduler, start_berth, start_kube_scheduler
 from scheduler.telemetry import catalogue
 
+_leases = partial(path_of, "leases", api="coordination.k8s.io/v1")
 _WRITES = ("POST", "PUT", "PATCH", "DELETE")
 _EXTENSION_POINTS = "scheduler_framework_extension_point_duration_seconds"
 
@@ -18,6 +22,7 @@ class Contender(NamedTuple):
     name: str
     scheduler_name: str
     start: Callable[[Sandbox], Scheduler]
+    lease: str  # its path
     version_label: tuple[str, str]  # a metric and its label
     verb_label: tuple[str, str]  # likewise, for its requests to the API server
     histograms: dict[str, tuple[str, dict[str, str]]]  # a metric, and the labels that its series must have
@@ -56,6 +61,7 @@ BERTH = Contender(
     "berth",
     "berth",
     start_berth,
+    _leases("berth", namespace=NAMESPACE),
     (catalogue.BUILD_INFO.name, "version"),
     (catalogue.API_REQUESTS.name, "verb"),
     {name: (metric.name, {}) for name, metric in _BERTH_HISTOGRAMS.items()},
@@ -64,6 +70,7 @@ KUBE_SCHEDULER = Contender(
     "kube-scheduler",
     "default-scheduler",
     start_kube_scheduler,
+    _leases("kube-scheduler", namespace="kube-system"),
     ("kubernetes_build_info", "git_version"),
     ("rest_client_requests_total", "method"),
     {
@@ -76,3 +83,4 @@ KUBE_SCHEDULER = Contender(
         ),  # it has no histogram for the search alone
     },
 )
+SCHEDULERS = {each.name: each for each in (BERTH, KUBE_SCHEDULER)}

@@ -8,8 +8,7 @@ from scheduler.kube.dialects import scheduler_plugins, volcano, yunikorn
 from scheduler.model import names
 from scheduler.sandbox import manifests
 from scheduler.sandbox.client import Object
-
-NAMESPACE = "default"
+from scheduler.sandbox.manifests import NAMESPACE, requests_of
 
 
 class Dialect(StrEnum):
@@ -27,9 +26,9 @@ GROUP_APIS = {
 
 def gang(name: str, size: int, cpu: int, memory: int, dialect: Dialect, **spec: object) -> Iterator[Object]:
     """Its PodGroup, if it has one, and its members. Each asks for `cpu` millicores and `memory` MiB."""
-    requests = {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}
+    requests = requests_of(cpu, memory)
     if api := GROUP_APIS.get(dialect):
-        group = {"minMember": size, "minResources": {"cpu": f"{size * cpu}m", "memory": f"{size * memory}Mi"}}
+        group = {"minMember": size, "minResources": requests_of(size * cpu, size * memory)}
         yield {"apiVersion": api, "kind": "PodGroup", "metadata": {"name": name, "namespace": NAMESPACE}, "spec": group}
     marks = {"namespace": NAMESPACE, **_marks(name, size, requests, dialect)}
     for index in range(size):

@@ -11,13 +11,15 @@ from rich.table import Table
 
 from scheduler.bench.contenders import BERTH, KUBE_SCHEDULER, Contender
 from scheduler.bench.observe import STALL_SECONDS
-from scheduler.bench.results import Record
-from scheduler.bench.trace import PODS_PER_NODE, Trace
+from scheduler.bench.statistics import Record
+from scheduler.bench.trace import Trace
 from scheduler.bench.trace_files import TracePod
 from scheduler.kube.api import path_of
 from scheduler.kube.mirror import Mirror, follow
+from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.errors import BerthError
 from scheduler.sandbox.cluster import Sandbox
+from scheduler.sandbox.manifests import PODS_PER_NODE
 from scheduler.sandbox.schedulers import Scheduler, start_kube_scheduler
 
 _GPU_WEIGHT = 5
@@ -69,7 +71,16 @@ class Ledger:
         return Allocation(scheduler, version, sum(sizes), len(sizes), sizes.count(max(_sizes(self.trace))))
 
 
-def contenders(resource: str) -> Iterator[Contender]:
+def measure_packing(
+    trace: Trace, pod_list: str, seed: int, progress: Progress, *, one_at_a_time: bool
+) -> PackingResult:
+    allocations = [allocate(each, trace, progress, one_at_a_time=one_at_a_time) for each in _contenders(trace.resource)]
+    return PackingResult(
+        timestamp_now(), pod_list, seed, one_at_a_time, trace.resource, trace.gpus, trace.upper_bound(), allocations
+    )
+
+
+def _contenders(resource: str) -> Iterator[Contender]:
     yield from (BERTH, KUBE_SCHEDULER)
     weights = [
         {"name": name, "weight": weight} for name, weight in (("cpu", 1), ("memory", 1), (resource, _GPU_WEIGHT))

@@ -1,19 +1,19 @@
 """One shuffle of a GPU trace: what the schedulers are given, and the most that any could allocate."""
 
 import random
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from scheduler.bench.gangs import NAMESPACE
 from scheduler.bench.trace_files import NODE_LIST, POD_LIST, Room, TraceNode, TracePod, read_nodes, read_pods
 from scheduler.model.errors import BerthError
 from scheduler.sandbox import manifests
 from scheduler.sandbox.client import Object
+from scheduler.sandbox.manifests import NAMESPACE, PODS_PER_NODE
 
-PODS_PER_NODE = 110
 _MODEL = "bench.berth.dev/model"
 Models = tuple[str, ...]
 
@@ -27,6 +27,8 @@ class Trace:
     @classmethod
     def read(cls, directory: Path, pod_list: str, seed: int, resource: str = manifests.GPU) -> "Trace":
         """Pods are taken until the next would ask for more GPUs than there are."""
+        if not re.fullmatch(r"[a-z0-9.-]+/[\w.-]+", resource, re.ASCII):
+            raise BerthError(f"--resource must be an extended resource such as example.com/gpu, and not {resource!r}")
         nodes, pods = read_nodes(directory / NODE_LIST), read_pods(directory / POD_LIST.format(pod_list))
         random.Random(seed).shuffle(pods)
         gpus = sum(node.room.gpus for node in nodes)
@@ -69,7 +71,7 @@ class Trace:
         return self.gpus - spare.total()
 
     def _amounts(self, room: Room) -> dict[str, str]:
-        amounts = {"cpu": f"{room.cpu_milli}m", "memory": f"{room.memory_mib}Mi"}
+        amounts = manifests.requests_of(room.cpu_milli, room.memory_mib)
         return amounts | ({self.resource: str(room.gpus)} if room.gpus else {})
 
 

@@ -1,6 +1,7 @@
 import os
-import re
+import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,22 +13,34 @@ from scheduler.model.errors import BerthError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+    from rich.table import Table
 
 
 def bench(
     context: typer.Context,
     workload: Annotated[
-        Literal["plain", "zone-spread", "host-anti-affinity", "gangs", "preemption", "packing"],
+        Literal["plain", "zone-spread", "host-anti-affinity", "gangs", "preemption", "latency", "start", "packing"],
         typer.Option(help="With rules, pods come in groups of 50."),
     ] = "plain",
     nodes: Annotated[int, typer.Option(min=1, help="Simulated nodes, of 110 pods each.")] = 5000,
     pods: Annotated[
-        int | None, typer.Option(min=100, help="The pods that are timed. Default: 10,000, or 1,000 for preemption.")
+        int | None,
+        typer.Option(
+            min=100, help="Default: 10,000; 1,000 for preemption; 400 for latency; for start, 30 bound on each node."
+        ),
     ] = None,
     gang_size: Annotated[int | None, typer.Option(min=2, help="Pods in each gang. Default: 20.")] = None,
     dialect: Annotated[
         Literal["berth", "scheduler-plugins", "volcano", "yunikorn"] | None,
         typer.Option(help="How gangs are declared. Default: berth."),
+    ] = None,
+    bodies: Annotated[
+        Literal["minimal", "realistic"], typer.Option(help="Realistic pods and nodes are as large as real ones.")
+    ] = "minimal",
+    runs: Annotated[int, typer.Option(min=1, help="Repeat, and report the median of each figure.")] = 1,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Run just berth, kube-scheduler or ceiling. May be repeated."),
     ] = None,
     shapes: Annotated[int, typer.Option(min=1, max=1_000_000, help="Distinct pod sizes.")] = 300,
     seed: int = 1,
@@ -53,15 +66,17 @@ def bench(
         bool, typer.Option("--one-at-a-time", help="For packing: create each pod once the last is bound.")
     ] = False,
 ) -> None:
-    """Fill a fresh sandbox under Berth and another under kube-scheduler, and compare them."""
-    from rich.console import Console
-
+    """Give Berth and kube-scheduler the same work in a sandbox, and compare them."""
     # Everything that can be wrong is found before minutes are spent.
     output = output or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
     if output.suffix != ".json" or output.is_dir() or not os.access(output.parent, os.W_OK):
         raise BerthError(f"--output must be a .json file in a directory that can be written, and not {output}")
     if workload == "packing":
-        _refuse(context, "nodes pods gang_size dialect shapes interval compare", "does not go with --workload packing")
+        _refuse(
+            context,
+            "nodes pods gang_size dialect bodies runs only shapes interval compare",
+            "does not go with --workload packing",
+        )
         if trace is None:
             raise BerthError("--workload packing needs --trace, the directory of the trace's CSV files")
         _bench_packing(trace, pod_list, seed, resource, output, one_at_a_time=one_at_a_time)
@@ -71,50 +86,50 @@ def bench(
     with sandbox_extra():
         from scheduler.bench.chart import draw_chart
         from scheduler.bench.gangs import Dialect
-        from scheduler.bench.measure import measure_both
         from scheduler.bench.report import caveats, result_table
         from scheduler.bench.results import read_result
-        from scheduler.bench.workloads import Kind, Workload
+        from scheduler.bench.suite import contenders_of, measure
+        from scheduler.bench.workloads import Bodies, Kind, Workload
 
     if workload == "gangs":
         gang_size = gang_size or 20
     elif gang_size or dialect:
         raise BerthError("--gang-size and --dialect go only with --workload gangs")
-    pods = pods or (1000 if workload == "preemption" else 10_000)
-    work = Workload(nodes, pods, shapes, seed, Kind(workload), gang_size, Dialect(dialect or "berth"))
+    kind = Kind(workload)
+    pods = pods or kind.default_pods(nodes)
+    work = Workload(nodes, pods, shapes, seed, kind, gang_size, Dialect(dialect or "berth"), Bodies(bodies))
     work.check_fit()
+    contenders = contenders_of(kind, only or ())
     earlier = read_result(compare) if compare else None
 
     with _progress() as progress:
-        result = measure_both(work, interval, progress)
-    output.write_text(to_json(result) + "\n")
-    draw_chart(result, earlier, chart := output.with_suffix(".svg"))
-    Console().print(result_table(result, earlier))
-    for line in (*caveats(result, earlier), f"Wrote {output} and {chart}."):
-        print(plain(line))
+        result = measure(work, contenders, runs, interval, progress)
+    _publish(result, result_table(result, earlier), output, caveats(result, earlier))
+    if result.entries[0].median_run().throughput:
+        draw_chart(result, earlier, chart := output.with_suffix(".svg"))
+        print(plain(f"Wrote {chart}."))
 
 
 def _bench_packing(
     directory: Path, pod_list: str, seed: int, resource: str, output: Path, *, one_at_a_time: bool
 ) -> None:
-    from rich.console import Console
-
     with sandbox_extra():
-        from scheduler.bench.packing import PackingResult, allocate, contenders, packing_table
+        from scheduler.bench.packing import measure_packing, packing_table
         from scheduler.bench.trace import Trace
-        from scheduler.kube.timestamps import timestamp_now
 
-    if not re.fullmatch(r"[a-z0-9.-]+/[\w.-]+", resource, re.ASCII):
-        raise BerthError(f"--resource must be an extended resource such as example.com/gpu, and not {resource!r}")
     trace = Trace.read(directory, pod_list, seed, resource)
     with _progress() as progress:
-        allocations = [allocate(each, trace, progress, one_at_a_time=one_at_a_time) for each in contenders(resource)]
-    result = PackingResult(
-        timestamp_now(), pod_list, seed, one_at_a_time, resource, trace.gpus, trace.upper_bound(), allocations
-    )
+        result = measure_packing(trace, pod_list, seed, progress, one_at_a_time=one_at_a_time)
+    _publish(result, packing_table(trace, result), output)
+
+
+def _publish(result: object, table: "Table", output: Path, notes: Iterable[str] = ()) -> None:
+    from rich.console import Console
+
     output.write_text(to_json(result) + "\n")
-    Console().print(packing_table(trace, result))
-    print(plain(f"Wrote {output}."))
+    Console(width=None if sys.stdout.isatty() else 120).print(table)  # a file has no edge to fold figures at
+    for line in (*notes, f"Wrote {output}."):
+        print(plain(line))
 
 
 def _refuse(context: typer.Context, options: str, why: str) -> None:

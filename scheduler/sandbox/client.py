@@ -4,17 +4,24 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import uvloop
 
-from scheduler.kube.api import MERGE_PATCH, Api, Params, path_of, plural_of
+from scheduler.kube.api import JSON, MERGE_PATCH, Api, Params, path_of, plural_of
 from scheduler.kube.credentials import Credentials
 
 T = TypeVar("T")
 Object = dict[str, Any]
 _CONCURRENCY = 32
+
+
+class Write(NamedTuple):
+    method: str
+    path: str
+    body: object
+    content_type: str = JSON
 
 
 def collection_of(manifest: Object) -> str:
@@ -45,21 +52,26 @@ class Client:
         return msgspec.json.decode(self.spawn(self.api.get(path, params)).result())
 
     def send(self, method: str, path: str, body: object = None) -> Any:
-        content_type = MERGE_PATCH if method == "PATCH" else "application/json"
+        content_type = MERGE_PATCH if method == "PATCH" else JSON
         return msgspec.json.decode(self.spawn(self.api.send(method, path, body or {}, content_type)).result())
 
     def create(self, manifest: Object) -> Any:
         return self.send("POST", collection_of(manifest), manifest)
 
-    def create_all(self, manifests: Iterable[Object], on_created: Callable[[], None] = lambda: None) -> None:
-        remaining = iter(manifests)
+    def create_all(self, manifests: Iterable[Object]) -> None:
+        self.send_all(Write("POST", collection_of(manifest), manifest) for manifest in manifests)
+
+    def send_all(
+        self, writes: Iterable[Write], on_sent: Callable[[], None] = lambda: None, concurrency: int = _CONCURRENCY
+    ) -> None:
+        remaining = iter(writes)
 
         async def work() -> None:
-            for manifest in remaining:
-                await self.api.send("POST", collection_of(manifest), manifest)
-                on_created()
+            for write in remaining:
+                await self.api.send(*write)
+                on_sent()
 
-        for worker in [self.spawn(work()) for _ in range(_CONCURRENCY)]:
+        for worker in [self.spawn(work()) for _ in range(concurrency)]:
             worker.result()
 
     async def _serve(self, started: Future[None]) -> None:

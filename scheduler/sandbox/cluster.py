@@ -77,8 +77,7 @@ class Sandbox:
         return path
 
     def restart_api_server(self, *, down_for: float = 0) -> None:
-        self.api_server.popen.kill()
-        self.api_server.popen.wait()
+        self.api_server.kill()
         time.sleep(down_for)
         self.api_server = self.workspace.start(self.api_server.name, self.api_server.command)
         self.api_server.wait_until(lambda: self._answers("/readyz"))
@@ -120,6 +119,7 @@ class Sandbox:
             "service-account-signing-key-file": "accounts.key",
             "service-cluster-ip-range": "10.96.0.0/16",
             "endpoint-reconciler-type": "none",
+            "event-ttl": "24h",  # a benchmark counts them, however long it takes
             # With no kubelet, nothing would lift the not-ready taint; and pods need no token.
             "disable-admission-plugins": "TaintNodesByCondition,ServiceAccount",
         }

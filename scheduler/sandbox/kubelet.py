@@ -10,6 +10,7 @@ from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.objects import Metadata, PodObject
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
+from scheduler.sandbox.client import Object
 
 RUN_SECONDS = "sandbox.berth.dev/run-seconds"  # without it, a pod runs until it is deleted
 STOP_SECONDS = "sandbox.berth.dev/stop-seconds"  # how long it takes to end once deleted
@@ -55,8 +56,7 @@ class Kubelet:
         await self._write("DELETE", pod.metadata, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}})
 
     async def _set_phase(self, metadata: Metadata, phase: str) -> None:
-        ready = {"type": "Ready", "status": str(phase == "Running"), "lastTransitionTime": timestamp_now()}
-        patch = {"metadata": {"uid": metadata.uid}, "status": {"phase": phase, "conditions": [ready]}}
+        patch = {"metadata": {"uid": metadata.uid}, "status": bare_status(phase, is_ready=phase == "Running")}
         await self._write("PATCH", metadata, patch)
 
     async def _write(self, method: str, metadata: Metadata, body: object) -> None:
@@ -72,6 +72,11 @@ class Kubelet:
                     if not retries.is_worthwhile(error):  # the pod has gone
                         return
                     await retries.pause(error)
+
+
+def bare_status(phase: str, *, is_ready: bool) -> Object:
+    ready = {"type": "Ready", "status": str(is_ready), "lastTransitionTime": timestamp_now()}
+    return {"phase": phase, "conditions": [ready]}
 
 
 def _seconds(metadata: Metadata, annotation: str) -> float | None:

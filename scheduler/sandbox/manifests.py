@@ -7,7 +7,13 @@ from scheduler.kube import queues
 from scheduler.sandbox.client import Object
 
 GPU = "nvidia.com/gpu"
+NAMESPACE = "default"  # every sandbox has it
+PODS_PER_NODE = 110
 Requests = Mapping[str, str | int]
+
+
+def requests_of(millicores: int, mebibytes: int) -> dict[str, str]:
+    return {"cpu": f"{millicores}m", "memory": f"{mebibytes}Mi"}
 
 
 def namespace(name: str) -> Object:
@@ -15,7 +21,7 @@ def namespace(name: str) -> Object:
 
 
 def node(name: str, allocatable: Requests, labels: Mapping[str, str] | None = None, **spec: Any) -> Object:
-    offered = {"pods": "110", **{resource: str(amount) for resource, amount in allocatable.items()}}
+    offered = {"pods": str(PODS_PER_NODE), **{resource: str(amount) for resource, amount in allocatable.items()}}
     return {
         "apiVersion": "v1",
         "kind": "Node",

@@ -48,6 +48,10 @@ class Process:
         self.popen.terminate()
         return self.popen.wait()
 
+    def kill(self) -> None:
+        self.popen.kill()
+        self.popen.wait()
+
     def _last_words(self) -> str:
         return " ".join(self.log.read_text(errors="replace").splitlines()[-3:])
 

@@ -96,12 +96,13 @@ def test_bench_measures_both_schedulers_and_compares(scratch, tmp_path):
     ]
     command = [BIN / "berth", "bench", *options, "--output", tmp_path / "now.json"]
     output = subprocess.check_output(command, env=environment(scratch) | {"COLUMNS": "120"}, text=True)
-    assert re.search(r"Pods/s\D+( +[\d.,]+){4} +[+-]\d+%", output)
+    assert re.search(r"Pods/s\D+( +[\d.,]+){4} +\d+% +[\d,]+ +[+-]\d+%", output)
     assert "another workload" in output
-    ours, theirs = json.loads((tmp_path / "now.json").read_text())["measurements"]
-    assert (ours["scheduler"], theirs["scheduler"], ours["scheduledEvents"]) == ("berth", "kube-scheduler", 600)
-    for each in (ours, theirs):
-        assert min(each["cpuMsPerPod"], each["peakMemoryMib"], each["throughput"]["percentiles"]["p99"]) > 0
+    entries = json.loads((tmp_path / "now.json").read_text())["entries"]
+    assert [each["name"] for each in entries] == ["berth", "kube-scheduler", "ceiling"]
+    assert entries[0]["medians"]["Scheduled Events"] == 600
+    for (each,) in (entry["runs"] for entry in entries[:2]):
+        assert min(each["figures"][label] for label in ("CPU per pod, ms", "Peak memory, MiB", "  intervals: p99")) > 0
         assert 0 < sum(each["throughput"]["series"]) * 0.05 < 600
         assert [each["latencies"][name]["count"] for name in ("e2e", "algorithm", "binding")] == [600] * 3
     assert "kube-scheduler v1." in (tmp_path / "now.svg").read_text()
