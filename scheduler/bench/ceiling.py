@@ -15,7 +15,7 @@ from scheduler.sandbox.manifests import NAMESPACE
 from scheduler.sandbox.processes import Process
 
 CEILING = "ceiling"
-_CONCURRENCY = 128
+_CONCURRENCY = 32  # saturates the server; more connections only cost it more
 
 
 def start_ceiling(sandbox: Sandbox) -> Process:

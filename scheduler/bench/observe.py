@@ -19,13 +19,21 @@ _IDLE_CPU = 0.05
 _POLL_SECONDS = 0.25
 
 
+class _CountingMirror(Mirror):
+    interruptions = 0
+
+    def set_watching(self, watching: bool) -> None:
+        self.interruptions += not watching
+        super().set_watching(watching)
+
+
 class Watch:
     """When a watch first showed each object, by name, and how many changes followed."""
 
     def __init__(self, sandbox: Sandbox, path: str, params: Params) -> None:
         self.first_seen: dict[str, float] = {}
         self._versions: set[tuple[str, str]] = set()
-        self._mirror = Mirror("bench")
+        self._mirror = _CountingMirror("bench")
         self._work = sandbox.client.spawn(
             follow(sandbox.client.api, path, params, self._mirror, self._see, METADATA_ONLY)
         )
@@ -39,7 +47,11 @@ class Watch:
 
     def doubts(self) -> list[str]:
         """A watch that is closed resumes where it was. Only one that fell far behind has to list again."""
-        return ["the benchmark's watch had to list again, and timed some binds late"] * (self._mirror.lists > 1)
+        if self._mirror.lists > 1:
+            return ["the benchmark's watch had to list again, and timed many binds late"]
+        if self._mirror.interruptions:
+            return [f"the benchmark's watch was interrupted ({self._mirror.interruptions}x), which can move intervals"]
+        return []
 
     def close(self) -> None:
         self._work.cancel()

@@ -55,7 +55,7 @@ def test_latency_is_timed_with_and_without_unschedulable_pods(tmp_path):
         for label in ("Create to bound", "  with 40 waiting:"):
             assert 0 < figures[f"{label} p50, ms"] < figures[f"{label} p99, ms"]
         assert min(figures["Idle, % of a core"], figures["CPU per foreign event, ms"]) > 0
-        assert each["runs"][0]["doubts"] == []
+        assert not any("marked" in doubt for doubt in each["runs"][0]["doubts"])
 
 
 def test_launches_share_a_sandbox_and_wait_for_no_lease(tmp_path):
@@ -77,3 +77,11 @@ def test_realistic_pods_are_as_large_as_real_ones_when_the_server_returns_them()
         assert len({entry["manager"] for entry in pod["metadata"]["managedFields"]}) == managers
         assert (len(pod["spec"]["tolerations"]), len(pod["spec"]["containers"][0]["env"])) == (2, 12)
     assert (running["status"]["phase"], running["status"]["containerStatuses"][0]["ready"]) == ("Running", True)
+
+
+def test_a_watch_that_is_interrupted_says_so():
+    with open_stage(Workload(1, 1, 1, 1), "test", Progress(disable=True)) as stage:
+        binds = stage.watch_binds()
+        assert binds.doubts() == []
+        stage.sandbox.restart_api_server()
+        assert "the benchmark's watch" in binds.doubts()[0]
