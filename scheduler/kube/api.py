@@ -21,6 +21,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = METADATA_ONLY.replace("Metadata", "MetadataList")
 PAGE_SIZE = 1000
+_LARGEST_PAGE = 5000  # pages of a long list grow, since etcd counts all the rest of it for each
 # The server ends a watch after this long, so a longer silence means a dead connection.
 WATCH_SECONDS = 60
 CONNECT_SECONDS = 10
@@ -115,10 +116,12 @@ class Api:
 
     async def pages(self, path: str, params: Params, accept: str = JSON) -> AsyncIterator[Page]:
         """Each is asked for before the last is yielded, so that the server and the caller work side by side."""
-        params = {**params, "limit": str(PAGE_SIZE)}
-        page = msgspec.json.decode(await self.get(path, params, accept), type=Page)
+        size = PAGE_SIZE
+        page = msgspec.json.decode(await self.get(path, {**params, "limit": str(size)}, accept), type=Page)
         while page.metadata.token:
-            following = asyncio.create_task(self.get(path, {**params, "continue": page.metadata.token}, accept))
+            size = min(size + size // 8, _LARGEST_PAGE)
+            rest = {**params, "limit": str(size), "continue": page.metadata.token}
+            following = asyncio.create_task(self.get(path, rest, accept))
             try:
                 await asyncio.sleep(0.001)  # for the request to go out
                 yield page
