@@ -135,6 +135,7 @@ def _mark_affected(run: Run) -> None:
     if changes.queues:
         before = state.queues.queues
         state.queues.rebuild()
+        state.order.forget()
         run.plan.removed_queues = before.keys() - state.queues.queues.keys()
         for waiter in state.waiting.values():  # no line may outlive the tree that it was judged by
             state.backlog.withdraw(waiter.application)

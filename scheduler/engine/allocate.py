@@ -1,39 +1,32 @@
 """The allocate action: try applications in order, and start each that fits."""
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
-
 from scheduler.engine.admit import regroup
-from scheduler.engine.backlog import MENDER, PREEMPTOR, Application, Line
-from scheduler.engine.fairness import fair_order
+from scheduler.engine.backlog import Application, Line
 from scheduler.engine.limits import limit_wait, limits_in_the_way
 from scheduler.engine.lost_members import fill_vacancy, vacancies_for
 from scheduler.engine.placement import fits, place, take_promised_seats
 from scheduler.engine.plan import Failure, Start
 from scheduler.engine.preempt import contend
 from scheduler.engine.promises import drop_promise, own_holds
-from scheduler.engine.quota import guarantor
 from scheduler.engine.remainders import draw, hold_remainder, likeliest_hold, remainder_for
 from scheduler.engine.reserve import due_at
 from scheduler.engine.run import Run
-from scheduler.engine.state import State
 from scheduler.engine.topology import is_at_home
 from scheduler.engine.transaction import Transaction
 from scheduler.model.waits import Reason, Wait
 
-_OWN, _ANCESTORS = slice(1), slice(1, None)
 _HOLDS_PER_TRY = 32
 
 
 def allocate(run: Run) -> bool:
     """Returns True if it stopped for a preemptor, which may need the very room that the next application would take."""
     state = run.state
+    state.order.catch_up()
     if not state.backlog.ready or run.budget <= 0:
         return False
     has_contender = False
     with run.acting("allocate"):
-        for application in _in_order(state):
+        for application in state.order.turns(state.reservations.application, has_promises=bool(state.promises)):
             line = application.line
             if wait := _still_short(run, line):
                 _park(run, line, wait)
@@ -53,43 +46,6 @@ def allocate(run: Run) -> bool:
             if run.budget <= 0:
                 break
     return False
-
-
-def _in_order(state: State) -> Iterator[Application]:
-    """Preemptors, short gangs, work within its queue's guarantee and then an ancestor's, the reserved, and the rest."""
-    ready = state.backlog.ready
-
-    def first(account: str, tier: int | None = None) -> Application | None:
-        head = ready[account][0].head if account in ready else None
-        return head if head and tier in (None, head.rank[0]) else None
-
-    if state.promises:
-        yield from fair_order(state, list(ready), lambda account: first(account, PREEMPTOR))
-    yield from fair_order(state, list(ready), lambda account: first(account, MENDER))
-    yield from _guaranteed(state, _OWN)
-    yield from _guaranteed(state, _ANCESTORS)
-    if (reserved := state.reservations.application) and reserved.line.ready:
-        yield reserved
-    yield from fair_order(state, list(ready), first)
-
-
-def _guaranteed(state: State, levels: slice) -> Iterator[Application]:
-    tree, ready = state.queues, state.backlog.ready
-    # Until quota is freed allocations only grow, so a line that was passed over need not be judged again.
-    passed: Counter[str] = Counter()
-    outside = state.backlog.outside_guarantee[levels is _OWN]
-
-    def first_within(account: str) -> Application | None:
-        queues = tuple(queue for queue in tree.path(account)[levels] if queue.guaranteed)
-        for line in islice(ready.get(account, ()), passed[account], None) if queues else ():
-            if line not in outside:
-                if guarantor(tree, queues, line.asked):
-                    return line.head
-                outside[line] = None
-            passed[account] += 1
-        return None
-
-    return fair_order(state, list(ready), first_within)
 
 
 def _still_short(run: Run, line: Line) -> Wait | None:

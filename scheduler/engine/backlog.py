@@ -249,6 +249,7 @@ class Backlog:
     def __init__(self) -> None:
         self.lines: dict[Hashable, Line] = {}
         self.ready: dict[str, list[Line]] = {}  # by account, in order
+        self.stirred: set[str] = set()  # accounts whose ready lines have changed, until the order has caught up
         # By the reason of their last try, whether or not they have been woken since.
         self.blocked: dict[Reason, dict[Line, None]] = {reason: {} for reason in Reason}
         self.room_needs: Needs[str, Line] = Needs()  # by resource
@@ -313,6 +314,7 @@ class Backlog:
     def wake(self, line: Line) -> None:
         if not line.ready:
             line.ready = True
+            self.stirred.add(line.account)
             insort(self.ready.setdefault(line.account, []), line, key=by_rank)
 
     def park(self, line: Line, wait: Wait) -> None:
@@ -353,6 +355,7 @@ class Backlog:
     def _step_aside(self, line: Line) -> None:
         if line.ready:
             line.ready = False
+            self.stirred.add(line.account)
             ready = self.ready[line.account]
             del ready[bisect_left(ready, line.rank, key=by_rank)]
             if not ready:

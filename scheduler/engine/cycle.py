@@ -38,6 +38,7 @@ def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -
 def keep_warm(state: State, now: float, stopwatch: Stopwatch) -> Plan:
     """For a replica that does not lead: take in changes, so that they do not pile up, and start nothing."""
     run = Run(state, now, stopwatch, SLICE)
+    state.order.forget()
     if admit(run):
         wake_helped(run)
     else:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from scheduler.engine.backlog import Application, Line, Rank
-from scheduler.engine.fairness import fair_order
+from scheduler.engine.fairness import FairOrder
 from scheduler.engine.queues import QueueTree
 from scheduler.engine.quota import Excess, find_excesses
 from scheduler.engine.run import Run
@@ -74,7 +74,7 @@ def forecast(state: State, lines: list[Line]) -> int:
     cuts: dict[Line, tuple[Rank, Wait]] = {}
     steps = len(lines)
     with Transaction(state) as transaction:
-        for application in fair_order(state, list(heaps), first):
+        for application in FairOrder(tree, state.nodes, heaps).turns(first):
             steps += 1
             _, index, line = heapq.heappop(heaps[application.account])
             if excesses := find_excesses(tree, tree.path(line.account), line.asked):

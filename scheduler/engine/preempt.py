@@ -12,7 +12,7 @@ from scheduler.engine.admit import regroup
 from scheduler.engine.backlog import Application, Groups, Hindrance, Line, by_rank, total_of
 from scheduler.engine.clearing import Cleared
 from scheduler.engine.domain_clearing import clear
-from scheduler.engine.fairness import fair_order
+from scheduler.engine.fairness import FairOrder
 from scheduler.engine.placement import take_promised_seats
 from scheduler.engine.plan import Eviction, VictimSearch
 from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
@@ -107,7 +107,7 @@ def _next_contender(state: State) -> Line | None:
                 del contenders[line]
         heads = {line.account: line.head for line in sorted(lines, key=by_rank, reverse=True) if not line.ready}
         if heads:
-            return next(fair_order(state, heads, heads.get)).line
+            return next(FairOrder(state.queues, state.nodes, heads).turns(heads.get)).line
     return None
 
 

@@ -22,6 +22,7 @@ class Queue(Struct):
     """A queue with what it inherits from above and gathers from below."""
 
     name: str
+    parent: str = ""  # the next in its path
     weight: float = 1
     guaranteed: Totals = {}
     limit: Totals = {}
@@ -55,7 +56,8 @@ class QueueTree:
         # The same two by account alone. They outlive a deleted queue, in case it returns.
         self._charges: dict[str, Totals] = {}
         self._holds: dict[str, Totals] = {}
-        self.has_limits = False
+        self.charged: set[str] = set()  # accounts whose allocation has moved, until the order has caught up
+        self.has_limits = self.has_guarantees = False
         self._paths: dict[str, Path] = {}
         self._naming: dict[str, list[str]] = {}  # the leaves that name each namespace
         self._named_by_parent: dict[str, str] = {}
@@ -64,10 +66,11 @@ class QueueTree:
     def path(self, account: str) -> Path:
         if "/" in account:
             above = self._paths[DEFAULT_QUEUE]
-            return (Queue(account, min_runtime=above[0].min_runtime), *above)
+            return (Queue(account, DEFAULT_QUEUE, min_runtime=above[0].min_runtime), *above)
         return self._paths.get(account, ())
 
     def charge(self, account: str, amounts: Amounts, times: int) -> None:
+        self.charged.add(account)
         add_under(self._charges, account, amounts, times)
         self._roll_up(self.allocated, account, amounts, times)
 
@@ -122,6 +125,7 @@ class QueueTree:
         }
         self._gather_from_children()
         self.has_limits = any(spec.limit for spec in specs.values())
+        self.has_guarantees = any(spec.guaranteed for spec in specs.values())
         self._naming, self._named_by_parent = {}, {}
         for name, queue in sorted(self.queues.items()):
             for namespace in set(queue.namespaces) - {EVERYONE}:
@@ -172,4 +176,7 @@ def _inherit(lineage: list[QueueSpec], fault: str) -> Queue:
     else:
         namespaces = lists[0] if lists else (spec.name,)
     min_runtime = next((each.min_runtime for each in lineage if each.min_runtime is not None), 0)
-    return Queue(spec.name, spec.weight, dict(spec.guaranteed), spec.limit, namespaces, min_runtime, fault=fault)
+    parent = lineage[1].name if lineage[1:] else ""
+    return Queue(
+        spec.name, parent, spec.weight, dict(spec.guaranteed), spec.limit, namespaces, min_runtime, fault=fault
+    )

@@ -8,7 +8,7 @@ from functools import partial
 from scheduler.engine.backlog import Application, Line, by_rank
 from scheduler.engine.domain_clearing import clear
 from scheduler.engine.draining import Stayers, measure_progress, reservation_wait
-from scheduler.engine.fairness import fair_order
+from scheduler.engine.fairness import FairOrder
 from scheduler.engine.promises import drop_promise, leaving_pods, make_promise, own_holds
 from scheduler.engine.quota import find_excesses, guarantor
 from scheduler.engine.reservation import Lapse, Reservation
@@ -70,7 +70,7 @@ def _in_order(state: State, lines: list[Line]) -> Iterator[Application]:
         is_borrowing = guarantor(tree, tree.path(line.account), line.asked) is None
         tiers[line.account in state.reservations.served, is_borrowing][line.account].append(line)
     for _, tier in sorted(tiers.items()):
-        yield from fair_order(state, list(tier), partial(_pop_head, tier))
+        yield from FairOrder(tree, state.nodes, tier).turns(partial(_pop_head, tier))
 
 
 def _pop_head(lines: dict[str, list[Line]], account: str) -> Application | None:

@@ -25,6 +25,7 @@ from scheduler.engine.holds import Hold, Holds, Remainder
 from scheduler.engine.neighbours import Neighbours
 from scheduler.engine.nodes import NodeTable
 from scheduler.engine.nominations import Nominations
+from scheduler.engine.order import Order
 from scheduler.engine.pod_groups import PodGroups
 from scheduler.engine.queues import QueueTree, account_of_bound, queue_of
 from scheduler.engine.reservation import Reservations
@@ -76,6 +77,7 @@ class State:
         self.bound: dict[str, Pod] = {}  # assumed pods too
         self.assumed: dict[str, Waiter] = {}
         self.backlog = Backlog()
+        self.order = Order(self.backlog, self.queues, self.nodes)
         self.demand = Demand()
         self.changes = Changes()
         self.backoffs: list[tuple[float, str]] = []  # a heap of when each refused pod may try again

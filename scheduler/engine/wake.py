@@ -20,6 +20,7 @@ def wake_helped(run: Run) -> None:
     backlog = state.backlog
     review_promises(run)
     if changes.freed_quota:
+        state.order.reconsider_guarantees()
         _wake_for_quota(run)
     if (changes.roomier_nodes or changes.signals) and backlog.blocked[Reason.UNSCHEDULABLE]:
         if any(promise.is_firm for promise in state.promises):
@@ -67,8 +68,6 @@ def _wake_for_quota(run: Run) -> None:
         queue, resource = key
         return tree.queues[queue].limit[resource] - tree.running(queue).get(resource, 0)
 
-    for outside in backlog.outside_guarantee:
-        outside.clear()
     for line in backlog.quota_needs.met_by(left):
         if line.wait and not line.ready:
             limits = [(each.queue.name, each.resource) for each in limits_in_the_way(run, line.head)]

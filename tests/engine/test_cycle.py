@@ -1,9 +1,11 @@
 """What cycles cost and report, in counts and never in time."""
 
 import copy
+from random import Random
 
 import pytest
 
+from scheduler.engine import fairness
 from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
 from scheduler.engine.queues import DEEPEST
 from scheduler.model.config import Config, Profile
@@ -209,3 +211,43 @@ def test_a_tree_that_is_too_deep_is_refused_at_its_deep_end():
 def test_a_queue_that_cannot_be_read_does_not_lose_its_limit():
     world = EngineWorld(queue("a", limit={"cpu": "lots"}), node("n1"), pod("p", namespace="a"), pod("other"))
     Expect({"p": Says(INVALID, "'lots' is not a quantity"), "other": BOUND}).run(world)
+
+
+def test_a_slice_reads_the_shares_of_only_the_queues_that_changed(monkeypatch):
+    def reads(teams):
+        world, seen = EngineWorld(node("n1"), budget=4), []
+        with world.paused():
+            Create([pod(f"p-{n}", namespace=f"team-{n}") for n in range(teams)]).run(world)
+        while not world.cycle().starts:
+            pass
+        with monkeypatch.context() as patch:
+            patch.setattr(fairness, "dominant_share", lambda *_: seen.append(1) or 0)
+            assert len(world.cycle().starts) == 4
+        return len(seen)
+
+    assert reads(20) == reads(200) > 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_kept_order_is_the_one_that_would_be_worked_out_afresh(seed):
+    def starts(budget, is_kept):
+        random = Random(seed)
+        parents = [queue(f"d{n}", weight=1 + n, guaranteed={"cpu": 20 * n}) for n in range(3)]
+        teams = [
+            queue(f"t{n}", parent=f"d{n % 3}", weight=random.randint(1, 3), guaranteed={"cpu": 5} if n < 3 else {})
+            for n in range(9)
+        ]
+        world, names = EngineWorld(node("n1", cpu=1000), parents, teams, budget=budget), []
+        world.is_up = False
+        for wave in range(3):
+            for n in range(30):
+                world.create(pod(f"p-{wave}-{n}", cpu=random.randint(1, 9), namespace=f"t{random.randrange(11)}"))
+            while len(names) < 24 * (wave + 1):
+                if not is_kept:
+                    world.state.order.forget()
+                names += [start.pods[0].name for start in world.cycle().starts]
+            for name in random.sample(names[-24:], 10):
+                world.delete("Pod", name)
+        return names
+
+    assert starts(1, is_kept=False) == starts(1, is_kept=True) == starts(8, is_kept=True)
