@@ -210,6 +210,7 @@ class Line:
     asked: Amounts  # by each application
     promise: Promise | None  # then it has just one
     applications: list[Application] = field(default_factory=list)
+    rank: Rank = field(init=False)  # its head's
     ready: bool = False
     next_search: float = float("-inf")
     next_preemption: float = float("-inf")
@@ -227,10 +228,6 @@ class Line:
     @property
     def head(self) -> Application:
         return self.applications[0]
-
-    @property
-    def rank(self) -> Rank:
-        return self.applications[0].rank
 
     def position(self, rank: Rank | None) -> int:
         return len(self.applications) if rank is None else bisect_left(self.applications, rank, key=by_rank)
@@ -258,6 +255,7 @@ class Backlog:
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}
+        self.to_explain: dict[Line, None] = {}  # those of them that may be parked
         self.outside_guarantee: tuple[dict[Line, None], ...] = ({}, {})  # its ancestors', and its own queue's
         self.turns: dict[Line, None] = {}  # they would fit in room that is held for others
         self.contenders: dict[Line, None] = {}  # owed a search for victims
@@ -284,7 +282,9 @@ class Backlog:
         application.line = line
         for waiter in (*application.members, *application.followers):
             waiter.application = application
-        self._step_aside(line)
+        if not line.applications or application.rank < line.rank:
+            self._step_aside(line)
+            line.rank = application.rank
         insort(line.applications, application, key=by_rank)
         self.untold.setdefault(line, {})[application] = None
         self.wake(line)
@@ -297,19 +297,20 @@ class Backlog:
         line = application.line
         was_ready = line.ready
         self._step_aside(line)
-        del line.applications[line.position(application.rank)]
+        del line.applications[0 if application is line.head else line.position(application.rank)]
         self.untold.get(line, {}).pop(application, None)
         if not line.applications:
             del self.lines[line.key]
-            self.untold.pop(line, None)
-            for index in (self.postponed, *self.outside_guarantee):
+            for index in (self.untold, self.to_explain, self.postponed, *self.outside_guarantee):
                 index.pop(line, None)
             if line.wait:
                 self._unfile(line, line.wait)
                 for index in (self.outdated, self.turns, self.contenders, self.hopeful):
                     index.pop(line, None)
-        elif was_ready:
-            self.wake(line)
+        else:
+            line.rank = line.head.rank
+            if was_ready:
+                self.wake(line)
 
     def wake(self, line: Line) -> None:
         if not line.ready:
@@ -327,6 +328,8 @@ class Backlog:
             line.cutoff = line.overflow = None
             self.retell(line, line.applications)
         line.wait = wait
+        if line in self.untold:
+            self.to_explain[line] = None
         self.blocked[wait.reason][line] = None
         if wait.queue:
             self.quota_needs.file(line, (wait.queue, wait.resource), dict(line.asked)[wait.resource])
@@ -351,6 +354,7 @@ class Backlog:
     def retell(self, line: Line, applications: Sequence[Application]) -> None:
         if applications:
             self.untold.setdefault(line, {}).update(dict.fromkeys(applications))
+            self.to_explain[line] = None
 
     def _step_aside(self, line: Line) -> None:
         if line.ready:

@@ -14,11 +14,13 @@ def explain(run: Run) -> None:
     find_turns(run)
     no_room = backlog.blocked[Reason.UNSCHEDULABLE]
     is_forecast_current = not no_room or _refresh_forecast(run)
-    for line in list(backlog.untold):
+    for line in list(backlog.to_explain):
         if line.ready or line.wait is None:
+            del backlog.to_explain[line]
             continue
         if not is_forecast_current and line in no_room and is_limited(state.queues, line):
             continue
+        del backlog.to_explain[line]
         own = line.promise.wait if line.promise else turn_wait(state, line) if line in backlog.turns else line.wait
         own = line.hindrance.added_to(own) if line.hindrance else own
         for application in backlog.untold.pop(line):
