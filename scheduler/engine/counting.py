@@ -7,9 +7,10 @@ V = TypeVar("V")
 
 def count(counter: Counter[K], key: K, times: int) -> None:
     """Count without leaving zeros behind."""
-    counter[key] += times
-    if not counter[key]:
-        del counter[key]
+    if total := counter.get(key, 0) + times:
+        counter[key] = total
+    else:
+        counter.pop(key, None)
 
 
 def count_under(index: dict[K, Counter[V]], outer: K, key: V, times: int) -> None:

@@ -46,8 +46,10 @@ class Gang:
     finishing_run: str | None = None  # a run in which a member has succeeded
     next_regroup: float = float("-inf")
     complete: bool = False  # whether it had its minimum at the last cycle
+    _current_entries: list[tuple[Phase, Membership]] | None = None  # until the census or the revision changes
 
     def count(self, phase: Phase, membership: Membership, times: int) -> None:
+        self._current_entries = None
         count(self.census, (phase, membership), times)
         if phase is Phase.SUCCEEDED and (self.finishing_run is None or self.finishing_run != self.run):
             self.finishing_run = membership.run
@@ -59,7 +61,7 @@ class Gang:
 
     def read_revision(self) -> None:
         """A Deployment that is not running starts as its newest ReplicaSet has it, and not as a mixture."""
-        self.revision = ""
+        self.revision, self._current_entries = "", None
         if self.is_rolling and not self.running and self.waiting:
             newest = max(self.waiting.values(), key=lambda waiter: waiter.age).pod.membership
             self.revision = newest.controller if newest else ""
@@ -146,10 +148,15 @@ class Gang:
 
     def _beyond(self, minimum: Need, counted: tuple[Phase, ...]) -> Need:
         started = self._count_roles(counted)
-        roles = Counter(minimum.roles) - started
-        return Need(max(minimum.members - started.total(), roles.total()), roles)
+        roles = {role: least - started[role] for role, least in minimum.roles.items() if least > started[role]}
+        return Need(max(minimum.members - started.total(), sum(roles.values())), roles)
 
     def _current(self) -> list[tuple[Phase, Membership]]:
+        if self._current_entries is None:
+            self._current_entries = self._find_current()
+        return self._current_entries
+
+    def _find_current(self) -> list[tuple[Phase, Membership]]:
         """Leave out earlier runs under the same name, or a rerun would start piecemeal."""
         waiting = [
             (phase, each) for phase, each in self.census if phase in WAITING and self.revision in ("", each.controller)
@@ -176,7 +183,7 @@ def choose_members(candidates: Iterable[M], need: Need) -> tuple[list[M], list[M
     of_any_role = need.members - sum(roles.values())
     chosen, elastic = [], []
     for member in sorted(candidates, key=_seniority):
-        if roles.get(member.role):
+        if roles and roles.get(member.role):
             roles[member.role] -= 1
             chosen.append(member)
         elif of_any_role:

@@ -94,7 +94,7 @@ class QueryIndex:
                     del self._by_label[label]
 
     def candidates(self, pod: Pod) -> list[PodQuery]:
-        labels = (None, (_NAMESPACE, pod.namespace), *pod.labels.items()) if self.users else ()
+        labels = (None, (_NAMESPACE, pod.namespace), *pod.labels.items())
         return [query for label in labels for query in self._by_label.get(label, ())]
 
     def _crowding(self, labels: list[Label | None]) -> int:

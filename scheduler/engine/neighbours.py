@@ -10,6 +10,7 @@ from scheduler.model.rules import Exclusive, PodMatch, PodQuery, Term
 from scheduler.model.selectors import matches
 
 Tally = Counter[str]  # pods by node
+_NO_QUERIES: frozenset[PodQuery] = frozenset()
 
 
 class Neighbours:
@@ -34,6 +35,8 @@ class Neighbours:
                 self._tallies.pop(query, None)
 
     def matched_by(self, pod: Pod) -> frozenset[PodQuery]:
+        if not self.queries.users:
+            return _NO_QUERIES
         return frozenset([query for query in self.queries.candidates(pod) if self.selects(query, pod)])
 
     def selects(self, query: PodQuery, pod: Pod) -> bool:

@@ -10,7 +10,7 @@ No timer releases an assumed pod's room: only word that the pod is bound, refuse
 
 import heapq
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -138,7 +138,7 @@ class State:
             if waiter and replace(waiter.pod, nominated=pod.nominated) == pod:  # only a new leader reads that
                 waiter.pod = pod
             else:
-                self.remove_pod(pod.uid)
+                self._forget_pod(pod.uid)
                 waiter = waiter or Waiter(pod)
                 waiter.pod = pod
                 self._add_waiter(waiter)
@@ -187,17 +187,13 @@ class State:
         self.changes.holds = True
 
     def _forget_pod(self, uid: str) -> None:
-        self.changes.pods.pop(uid, None)
-        self._settle(uid)
-        if waiter := self.waiting.pop(uid, None):
-            self.backlog.withdraw(waiter.application)
-            self.neighbours.waiting.remove(uid)
-            self.neighbours.use(waiter.pod.pod_rules.queries, -1)
-            if gang := self._count_pod(waiter.pod, -1):
-                del gang.waiting[uid]
-                gang.touched.pop(uid, None)
-        elif pod := self.bound.pop(uid, None):
-            self._count_pod(pod, -1)
+        if waiter := self.waiting.get(uid):
+            self._remove_waiters([waiter])
+        elif pod := self.bound.get(uid):
+            self._settle(uid)
+            del self.bound[uid]
+            self.changes.pods.pop(uid, None)
+            self._count_pods([pod], -1)
             self._charge(pod, -1)
         elif pod := self.nominations.remove(uid):
             self.changes.roomier_nodes.add(pod.node)
@@ -212,21 +208,30 @@ class State:
             else:
                 self.neighbours.hold(holding, node, times)
 
-    def assume(self, waiter: Waiter, node: str, start: dict[str, object], choices: tuple[Choice, ...]) -> Pod:
-        """Record a placement whose room, volumes and quota a transaction has taken. `start` amends its membership."""
-        membership = waiter.pod.membership and replace(waiter.pod.membership, **start)
-        queue, priority = queue_of(waiter.account), waiter.priority
-        pod = replace(waiter.pod, node=node, phase=Phase.RUNNING, queue=queue, priority=priority, membership=membership)
-        self._count_pod(pod, 1)
-        self.remove_pod(pod.uid)
-        self.bound[pod.uid] = pod
-        self.neighbours.bound.add(pod)
-        self.assumed[pod.uid] = waiter
-        if membership:
-            self.gangs[membership.gang].unconfirmed += 1
-        waiter.choices, waiter.wait = choices, None
-        self._signal(Happening.CLAIM_CHANGED, [choice.claim for choice in choices])
-        return pod
+    def assume(
+        self, alike: Sequence[Waiter], node: str, start: dict[str, object], choices: tuple[Choice, ...]
+    ) -> list[Pod]:
+        """Record placements whose room, volumes and quota a transaction has taken.
+
+        The pods have one shape and one membership, which `start` amends.
+        """
+        first, pods = alike[0], []
+        membership = first.pod.membership and replace(first.pod.membership, **start)
+        queue, phase = queue_of(first.account), Phase.RUNNING
+        for waiter in alike:
+            pod = replace(
+                waiter.pod, node=node, phase=phase, queue=queue, priority=waiter.priority, membership=membership
+            )
+            pods.append(pod)
+            self.bound[pod.uid], self.assumed[pod.uid] = pod, waiter
+            self.neighbours.bound.add(pod)
+            waiter.choices, waiter.wait = choices, None
+        if gang := self._count_pods(pods, 1):
+            gang.unconfirmed += len(pods)
+        self._remove_waiters(alike)
+        for choice in choices:
+            self._signal(Happening.CLAIM_CHANGED, [choice.claim])
+        return pods
 
     def refuse(self, uid: str, refusal: Wait | None, now: float) -> None:
         """An assumed pod will not be bound: free its room. With a reason, it backs off before its next try."""
@@ -250,8 +255,23 @@ class State:
         self.neighbours.waiting.add(pod)
         self.neighbours.use(pod.pod_rules.queries, 1)
         self.changes.pods[pod.uid] = None
-        if gang := self._count_pod(pod, 1):
+        if gang := self._count_pods([pod], 1):
             gang.waiting[pod.uid] = waiter
+
+    def _remove_waiters(self, alike: Sequence[Waiter]) -> None:
+        pods = [waiter.pod for waiter in alike]
+        self.neighbours.use(pods[0].pod_rules.queries, -len(pods))
+        gang = self._count_pods(pods, -1)
+        for waiter in alike:
+            uid = waiter.pod.uid
+            del self.waiting[uid]
+            self.changes.pods.pop(uid, None)
+            self.neighbours.waiting.remove(uid)
+            if waiter.application:
+                self.backlog.withdraw(waiter.application)
+            if gang:
+                del gang.waiting[uid]
+                gang.touched.pop(uid, None)
 
     def _put_bound(self, pod: Pod) -> None:
         old = self.bound.get(pod.uid)
@@ -270,7 +290,7 @@ class State:
             self._note_loss(old)
         self._forget_pod(pod.uid)
         self.bound[pod.uid] = pod
-        self._count_pod(pod, 1)
+        self._count_pods([pod], 1)
         self._charge(pod, 1)
         if pod.profile and not pod.queue:  # bound by someone else: the next cycle finds its queue
             self.changes.pods[pod.uid] = None
@@ -336,15 +356,16 @@ class State:
         self.changes.roomier_nodes.add(pod.node)
         self.changes.freed_quota |= bool(pod.queue)
 
-    def _count_pod(self, pod: Pod, times: int) -> Gang | None:
+    def _count_pods(self, alike: Sequence[Pod], sign: int) -> Gang | None:
+        pod, times = alike[0], sign * len(alike)
         self.demand.count(pod, times)
         if pod.membership is None or pod.phase is Phase.TERMINATING:
             return None
         key = pod.membership.gang
         gang = self.gangs.get(key) or self.gangs.setdefault(key, Gang(key))
         gang.count(pod.phase, pod.membership, times)
-        if pod.phase is Phase.RUNNING:
-            count(gang.running, pod.uid, times)
+        for each in alike if pod.phase is Phase.RUNNING else ():
+            count(gang.running, each.uid, sign)
         if gang.census:
             self.changes.gangs[key] = None
         else:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from scheduler.engine.backlog import Seats, Shape, Waiter
@@ -13,6 +15,8 @@ from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts
 from scheduler.model.rules import PodQuery
 from scheduler.model.storage import Choice
+
+_membership = attrgetter("pod.membership")
 
 
 class Placed(NamedTuple):
@@ -90,17 +94,20 @@ class Transaction:
         """Keep the changes, and return the placed pods as they will be once bound."""
         state, placed = self._state, self.placed
         self._journal.clear()
-        seated = [(member, each) for each in placed for member in each.members if not member.is_stand_in]
+        members = [member for each in placed for member in each.members if not member.is_stand_in]
         start: dict[str, object] = {}
-        if membership := seated[0][0].pod.membership:
+        if membership := members[0].pod.membership:
             gang = state.gangs[membership.gang]
-            start = {"run": gang.run or run_id(member.pod.uid for member, _ in seated), "is_elastic": is_elastic}
+            start = {"run": gang.run or run_id([member.pod.uid for member in members]), "is_elastic": is_elastic}
             start["topology"] = gang.topology
             start["run_minimum"] = gang.minimum().members if gang.group else 0
-        state.changes.signals.update(
-            (Happening.MATCH_CAME, query) for each in placed for query in each.shape.matched_by
-        )
-        return [state.assume(member, each.node, start, each.choices) for member, each in seated]
+        pods = []
+        for each in placed:
+            for query in each.shape.matched_by:
+                state.changes.signals.add((Happening.MATCH_CAME, query))
+            for _, alike in groupby([member for member in each.members if not member.is_stand_in], _membership):
+                pods += state.assume(list(alike), each.node, start, each.choices)
+        return pods
 
     def _begin_tallies(self, queries: Iterable[PodQuery]) -> None:
         """A tally that began later would miss this transaction's changes."""

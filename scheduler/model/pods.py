@@ -18,8 +18,11 @@ class Phase(Enum):
     SUCCEEDED = auto()  # takes no room, but still counts towards its gang's minimum
     FAILED = auto()  # only shows which run of a gang its replacement belongs to
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and gangs count their members by phase
+
 
 WAITING = (Phase.PENDING, Phase.GATED)
+_TAKING_ROOM = (Phase.RUNNING, Phase.TERMINATING)
 Age = tuple[float, float, str, str]  # the older is less
 
 
@@ -64,7 +67,7 @@ class Pod(Struct, frozen=True, gc=False):
 
     @property
     def takes_room(self) -> bool:
-        return self.phase is Phase.RUNNING or self.phase is Phase.TERMINATING
+        return self.phase in _TAKING_ROOM
 
     @property
     def held_queries(self) -> list[PodQuery]:
