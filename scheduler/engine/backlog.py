@@ -301,7 +301,8 @@ class Backlog:
         self.untold.get(line, {}).pop(application, None)
         if not line.applications:
             del self.lines[line.key]
-            for index in (self.untold, self.to_explain, self.postponed, *self.outside_guarantee):
+            self.untold.pop(line, None)
+            for index in (self.to_explain, self.postponed, *self.outside_guarantee):
                 index.pop(line, None)
             if line.wait:
                 self._unfile(line, line.wait)

@@ -60,6 +60,7 @@ class NodeTable:
         self.offered: Totals = {}
         self.capacity: Totals = {}  # what uncordoned nodes offer: the whole that shares are parts of
         self._free: dict[str, Counts] = {}
+        self._room: dict[str, Scores] = {}  # the same in floats, since converting costs scores more than their sums
         self._reserved_rows = 64
         self._derived: dict[Hashable, Any] = {}
 
@@ -74,6 +75,7 @@ class NodeTable:
         if len(self) == self._reserved_rows:
             self._reserved_rows *= 2
             self._free = {name: np.resize(free, self._reserved_rows) for name, free in self._free.items()}
+            self._room = {name: np.resize(room, self._reserved_rows) for name, room in self._room.items()}
         self.rows.append(node)
         self._count(node, 1)
         self._seat(node, len(self) - 1)
@@ -95,6 +97,11 @@ class NodeTable:
     def free(self, resource: str) -> Counts:
         column = self._free.get(resource)
         return np.zeros(len(self), np.int64) if column is None else column[: len(self.rows)]
+
+    def room(self, resource: str) -> Scores:
+        """What is free, for scores. Not exact enough to say whether a pod fits."""
+        column = self._room.get(resource)
+        return np.zeros(len(self)) if column is None else column[: len(self.rows)]
 
     def spare(self, name: str) -> Totals:
         """One node's exact free room, which is negative where it is overcommitted."""
@@ -159,8 +166,10 @@ class NodeTable:
         for resource in node.allocatable:
             if resource not in self.offered:
                 self._free.pop(resource, None)
+                self._room.pop(resource, None)
             elif resource not in self._free:
                 self._free[resource] = np.zeros(self._reserved_rows, np.int64)
+                self._room[resource] = np.zeros(self._reserved_rows)
 
     def _seat(self, node: Node, row: int) -> None:
         self.rows[row] = node
@@ -172,4 +181,5 @@ class NodeTable:
         used = self.used.get(node.name, {})
         for resource in resources:
             free = node.allocatable.get(resource, 0) - used.get(resource, 0)
-            self._free[resource][row] = 0 if free < 0 else min(free, LARGEST_AMOUNT)
+            free = 0 if free < 0 else free if free < LARGEST_AMOUNT else LARGEST_AMOUNT
+            self._free[resource][row] = self._room[resource][row] = free

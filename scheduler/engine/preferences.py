@@ -46,5 +46,13 @@ def rank(run: Run, shape: Shape, rows: Rows, most: int) -> Ranking:
     if most == 1:  # a full sort costs ten times as much
         best = np.array([(cost if dislike is None else np.where(dislike == dislike.min(), cost, np.inf)).argmin()])
     else:
-        best = np.lexsort((cost,) if dislike is None else (cost, dislike))[:most]
+        best = _lowest(cost, most) if dislike is None else np.lexsort((cost, dislike))[:most]
     return Ranking(rows[best], np.zeros(len(best)) if dislike is None else dislike[best], cost[best])
+
+
+def _lowest(cost: Scores, most: int) -> Rows:
+    """The first so many of a stable sort, without sorting the rest."""
+    last = min(most, len(cost)) - 1
+    (near,) = (cost <= np.partition(cost, last)[last]).nonzero()
+    best: Rows = near[cost[near].argsort(kind="stable")[:most]]
+    return best

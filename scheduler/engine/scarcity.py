@@ -49,7 +49,7 @@ def pressure(run: Run, device: str, profile: str, rows: Rows) -> Scores | float:
         pools = latest[device] = _Pools(run, wants)
     if not pools.differ:
         return 0
-    free = run.state.nodes.free(device).astype(np.float64)
+    free = run.state.nodes.room(device)
     pool_of = pools.first_pool + sum((free >= size).view(np.int8) for size in pools.sizes)
     supply = np.bincount(pool_of, free, pools.serves.shape[1])
     # Pods like the running ones are expected to come for what the waiting ones leave, but no more than as many again.

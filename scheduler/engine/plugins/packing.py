@@ -30,15 +30,15 @@ def costs(run: Run, shape: Shape, rows: Rows) -> Scores:
     tie_break = nodes.derived("tie break", lambda: nodes.name_order().astype(np.float64) * _TIE_BREAK)
     cost = tie_break.copy()
     for resource, amount in shape.requests:
-        left = nodes.free(resource) - float(amount)
+        left = nodes.room(resource) - float(amount)
         left *= _part_per_unit(nodes, resource, placement)
         cost += left
     if placement != "pack" or not (devices := _devices(state, shape.requests)):
-        return cost[rows]
+        return cost.take(rows)
     cost += tie_break * _LOSS_WEIGHT  # or the larger sums would round it away
-    cost = cost[rows]
+    cost = cost.take(rows)
     for device in devices:
-        cost += _device_costs(run, device, shape, rows, 0.0)
+        cost += _device_costs(run, device, shape, rows, None)
     return cost
 
 
@@ -70,11 +70,16 @@ def _devices(state: State, requests: Amounts) -> list[str]:
     return sorted(offered, key=lambda device: (device not in own, -state.demand.pods[device]))[:_MOST_DEVICES]
 
 
-def _device_costs(run: Run, device: str, shape: Shape, rows: Rows, earlier: Scores | float) -> Scores:
-    """For a pod that follows so many like it onto the node. A column of such numbers gives a row of costs for each."""
+def _device_costs(run: Run, device: str, shape: Shape, rows: Rows, earlier: Scores | None) -> Scores:
+    """For the next pod. Given a column of how many like it come earlier to the node, a row of costs for each."""
     nodes, demand, requests = run.state.nodes, run.state.demand, dict(shape.requests)
     asked = float(requests.get(device, 0))
-    free: Scores = nodes.free(device)[rows].astype(np.float64) - asked * earlier
+
+    def room(resource: str) -> Scores:
+        now = nodes.room(resource).take(rows)
+        return now if earlier is None else now - float(requests.get(resource, 0)) * earlier
+
+    free = room(device)
     if not (together := demand.requests.get(device)):  # no pod has shown what goes with it, so just keep clear
         return free * _part_per_unit(nodes, device, "pack")[rows] * _IDLE_WEIGHT
     # A free device is usable if the node also has what pods ask for with one, on average.
@@ -82,12 +87,13 @@ def _device_costs(run: Run, device: str, shape: Shape, rows: Rows, earlier: Scor
     for resource in _COMPANIONS:
         if resource in together:
             per_unit, taken = together[device] / together[resource], float(requests.get(resource, 0))
-            supported = (nodes.free(resource)[rows] - taken * earlier) * per_unit
+            supported = room(resource)
+            supported *= per_unit
             usable = np.minimum(usable, supported)
             supported -= taken * per_unit
             np.minimum(still_usable, supported, out=still_usable)
     cost = usable - still_usable  # the pod's own devices, which are the same anywhere, and those that it strands
-    if asked and isinstance(earlier, float):
+    if asked and earlier is None:
         cost += asked * pressure(run, device, shape.profile, rows)
     cost *= _LOSS_WEIGHT
     cost += free  # the tightest fit, which keeps other nodes whole
