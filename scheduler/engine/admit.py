@@ -24,32 +24,45 @@ from scheduler.model.waits import Wait
 
 # Admitting a pod costs a small part of trying one.
 _ADMITTED_PER_TRY = 16
-_REGROUPED_PER_TRY = 256  # stand-ins, of which a single pod can declare thousands
+_REGROUPED_PER_TRY = 256  # in stand-ins, of which a single pod can declare thousands
+_STAND_INS_PER_MEMBER = 8  # by what regrouping them costs
 _PAUSE_PER_MEMBER = 0.00005
 
 
 def admit(run: Run) -> bool:
     """Returns whether all changes are in. Until they are, nothing may be placed: the order would be wrong."""
-    state, changes = run.state, run.state.changes
     _mark_affected(run)
     keep_room_of_lost_members(run)
     end_remainders(run)
     end_backoffs(run)
-    for uid in list(islice(changes.pods, run.budget * _ADMITTED_PER_TRY)):
-        del changes.pods[uid]
+    if not (_screen_pods(run) and _regroup_gangs(run)):
+        return False
+    if run.state.deferred_gangs:
+        run.wake_at(min(run.state.deferred_gangs.values()))
+    return True
+
+
+def _screen_pods(run: Run) -> bool:
+    state, changed = run.state, run.state.changes.pods
+    for uid in list(islice(changed, run.budget * _ADMITTED_PER_TRY)):
+        del changed[uid]
         if uid in state.waiting:
             _screen(run, state.waiting[uid])
         else:
             _adopt(state, state.bound[uid])
-    if changes.pods:
-        return False
-    room = run.budget * _REGROUPED_PER_TRY
-    for gang in [state.gangs[key] for key in changes.gangs]:
+    return not changed
+
+
+def _regroup_gangs(run: Run) -> bool:
+    """Only members that were taken in count, so that a gang that is deferred again and again stops no cycle."""
+    room, changed = run.budget * _REGROUPED_PER_TRY, run.state.changes.gangs
+    while changed:
+        gang = run.state.gangs[next(iter(changed))]
+        touched = len(gang.touched)
         regroup(run, gang)
-        if (room := room - gang.stand_in_counts.total()) < 0:
+        room -= gang.stand_in_counts.total() + (touched - len(gang.touched)) * _STAND_INS_PER_MEMBER
+        if room < 0:
             return False
-    if state.deferred_gangs:
-        run.wake_at(min(state.deferred_gangs.values()))
     return True
 
 
@@ -141,7 +154,8 @@ def _mark_affected(run: Run) -> None:
             state.backlog.withdraw(waiter.application)
         changes.pods.update(dict.fromkeys(state.waiting))
         changes.queues = False
-    if changes.nodes:  # where stand-ins may go can depend on which nodes there are
+    if changes.stand_ins:
+        changes.stand_ins = False
         changes.gangs.update((key, None) for key, gang in state.gangs.items() if are_outdated(run, gang))
     neighbours = state.neighbours
     while neighbours.new_queries:

@@ -1,5 +1,6 @@
 """What has happened since the last cycle that could help, or alter, waiting work."""
 
+from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -23,8 +24,9 @@ Signal = tuple[Happening, Hashable]
 
 @dataclass(slots=True)
 class Changes:
-    pods: dict[str, None] = field(default_factory=dict)
-    gangs: dict[GangKey, None] = field(default_factory=dict)
+    # Taken from the front, where a plain dict would step over all that was deleted before.
+    pods: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    gangs: OrderedDict[GangKey, None] = field(default_factory=OrderedDict)
     lost_members: list[Pod] = field(default_factory=list)
     departed: set[str] = field(default_factory=set)  # UIDs of pods that were leaving, and have gone
     roomier_nodes: set[str] = field(default_factory=set)
@@ -33,6 +35,7 @@ class Changes:
     holds: bool = False  # some held room was given up, or lent
     tenants: bool = False  # who could be evicted
     nodes: bool = False
+    stand_ins: bool = False  # where they may go, which can depend on which nodes there are
     queues: bool = False
 
     def __bool__(self) -> bool:

@@ -103,11 +103,11 @@ class State:
         if self.nodes.get(node.name) != node:
             self.nodes.put(node)
             self.changes.roomier_nodes.add(node.name)
-            self.changes.nodes = True
+            self.changes.nodes = self.changes.stand_ins = True
 
     def remove_node(self, name: str) -> None:
         self.nodes.remove(name)
-        self.changes.nodes = True
+        self.changes.nodes = self.changes.stand_ins = True
 
     def put_queue(self, spec: QueueSpec) -> None:
         if self.queues.specs.get(spec.name) != spec:

@@ -1,6 +1,7 @@
 """What cycles cost and report, in counts and never in time."""
 
 import copy
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -251,3 +252,14 @@ def test_the_kept_order_is_the_one_that_would_be_worked_out_afresh(seed):
         return names
 
     assert starts(1, is_kept=False) == starts(1, is_kept=True) == starts(8, is_kept=True)
+
+
+def test_a_backlog_of_gangs_is_admitted_in_slices_and_still_starts_oldest_first():
+    world = EngineWorld(node("n1", 8), budget=1)
+    with world.paused():
+        Create([gang(f"g{n}", 8, 1) for n in range(20)]).run(world)
+    filed = [0]
+    while not world.cycle().starts:
+        filed.append(sum(len(line.applications) for line in world.state.backlog.lines.values()))
+    assert 0 < max(after - before for before, after in pairwise(filed)) <= 5
+    Expect({"g0-*": BOUND}).run(world)
