@@ -7,13 +7,14 @@ from itertools import islice
 from msgspec.structs import replace
 
 from scheduler.engine import gang_waits
-from scheduler.engine.backlog import Application, Groups, Shape, Waiter
+from scheduler.engine.applications import Application, Groups, Waiter
 from scheduler.engine.gangs import Gang, Need, choose_members
 from scheduler.engine.lost_members import keep_room_of_lost_members
 from scheduler.engine.queues import account_of
 from scheduler.engine.release import end_backoffs
 from scheduler.engine.remainders import end_remainders, role_held_for
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.stand_ins import are_outdated, split_declared, stand_ins_for
 from scheduler.engine.state import State
 from scheduler.engine.topology import home_of

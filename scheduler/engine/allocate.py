@@ -1,7 +1,7 @@
 """The allocate action: try applications in order, and start each that fits."""
 
 from scheduler.engine.admit import regroup
-from scheduler.engine.backlog import Application, Line
+from scheduler.engine.applications import Application, Line
 from scheduler.engine.limits import limit_wait, limits_in_the_way
 from scheduler.engine.lost_members import fill_vacancy, vacancies_for
 from scheduler.engine.placement import fits, place, take_promised_seats

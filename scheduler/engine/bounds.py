@@ -6,12 +6,12 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.eligibility import feasible_nodes, pod_rules_of
 from scheduler.engine.nodes import Counts
 from scheduler.engine.plugins import resources
 from scheduler.engine.plugins.base import Remaining
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.resources import Totals, add
 from scheduler.model.storage import ClaimKey

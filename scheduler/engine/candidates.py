@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.engine.backlog import Groups, Shape
+from scheduler.engine.applications import Groups
 from scheduler.engine.eligibility import answer, matching_nodes, pod_rules_of
 from scheduler.engine.nodes import Mask, Rows, Scores
 from scheduler.engine.queues import account_of_bound
 from scheduler.engine.quota import Excess
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Totals, add, add_under

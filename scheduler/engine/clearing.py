@@ -8,7 +8,7 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scheduler.engine.backlog import Groups, Seats, Shape, Waiter, total_of
+from scheduler.engine.applications import Groups, Seats, Waiter, total_of
 from scheduler.engine.candidates import Candidates, Unit
 from scheduler.engine.eligibility import feasible_nodes, matching_nodes, pod_rules_of
 from scheduler.engine.fill import fill, freedom
@@ -19,6 +19,7 @@ from scheduler.engine.queues import Path, account_of_bound
 from scheduler.engine.quota import Excess, find_excesses
 from scheduler.engine.run import Run
 from scheduler.engine.search import BOUND
+from scheduler.engine.shapes import Shape
 from scheduler.engine.transaction import Transaction
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Totals, add, add_under, shortfall

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.engine.backlog import Groups
+from scheduler.engine.applications import Groups
 from scheduler.engine.candidates import Candidates
 from scheduler.engine.clearing import Cleared, Clearing
 from scheduler.engine.nodes import Mask, Rows

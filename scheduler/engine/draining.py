@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from scheduler.engine.backlog import Application, Seats
+from scheduler.engine.applications import Application, Seats
 from scheduler.engine.candidates import Candidates, Unit
 from scheduler.engine.eligibility import pod_rules_of
 from scheduler.engine.nodes import Scores

@@ -6,7 +6,6 @@ from operator import and_
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Mask
 from scheduler.engine.plugins import resources
 from scheduler.engine.plugins.anti_affinity import AntiAffinity
@@ -23,6 +22,7 @@ from scheduler.engine.plugins.taints import Taints
 from scheduler.engine.plugins.topology_spread import TopologySpread
 from scheduler.engine.plugins.unbound_claims import UnboundClaims
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 
 # Their answers stand until a node changes.
 NODE_RULES = (ProfileNodes(), NodeAffinity(), Taints(), GangDomain())

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator
 
-from scheduler.engine.backlog import Application
+from scheduler.engine.applications import Application
 from scheduler.engine.nodes import NodeTable
 from scheduler.engine.queues import Queue, QueueTree
 from scheduler.engine.quota import dominant_share

@@ -6,7 +6,7 @@ from itertools import repeat
 
 import numpy as np
 
-from scheduler.engine.backlog import Groups, Shape, Waiter
+from scheduler.engine.applications import Groups, Waiter
 from scheduler.engine.eligibility import feasible_nodes, pod_rules_of
 from scheduler.engine.nodes import Counts, Rows
 from scheduler.engine.plugins import packing, resources
@@ -14,6 +14,7 @@ from scheduler.engine.plugins.unbound_claims import choose_volumes
 from scheduler.engine.preferences import rank
 from scheduler.engine.quota import dominant_share
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.transaction import Transaction
 
 

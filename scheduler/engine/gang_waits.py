@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.applications import Waiter
 from scheduler.engine.gangs import Gang, Need
 from scheduler.engine.queues import queue_of
 from scheduler.model import names

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from scheduler.engine.backlog import Application, Groups, Shape, Waiter
+from scheduler.engine.applications import Application, Groups, Waiter
 from scheduler.engine.counting import count
 from scheduler.engine.pod_groups import settle
+from scheduler.engine.shapes import Shape
 from scheduler.model.gangs import DEPLOYMENT, GangKey, Home, Membership, Topology
 from scheduler.model.groups import Group
 from scheduler.model.pods import WAITING, Age, Phase, Pod

@@ -8,7 +8,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable
 
-from scheduler.engine.backlog import Application, Line, Rank
+from scheduler.engine.applications import Application, Line, Rank
 from scheduler.engine.fairness import FairOrder
 from scheduler.engine.queues import QueueTree
 from scheduler.engine.quota import Excess, find_excesses

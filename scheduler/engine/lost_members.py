@@ -1,6 +1,6 @@
 """A lost member's room and quota, kept for a while for its replacement."""
 
-from scheduler.engine.backlog import Application
+from scheduler.engine.applications import Application
 from scheduler.engine.holds import Hold
 from scheduler.engine.run import Run
 from scheduler.engine.state import State

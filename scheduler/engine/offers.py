@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.candidates import Allowance, Candidates, Choice, Unit
 from scheduler.engine.eligibility import feasible_nodes, pod_rules_of
 from scheduler.engine.plugins.base import EVERYWHERE, OWN_NODE, Obstacle
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.transaction import Transaction
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from scheduler.engine.backlog import MENDER, PREEMPTOR, Application, Backlog
+from scheduler.engine.applications import MENDER, PREEMPTOR, Application
+from scheduler.engine.backlog import Backlog
 from scheduler.engine.fairness import FairOrder, NextOf
 from scheduler.engine.nodes import NodeTable
 from scheduler.engine.queues import QueueTree

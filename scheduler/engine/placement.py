@@ -1,6 +1,6 @@
 """Find nodes for an application, or the reason why there are none."""
 
-from scheduler.engine.backlog import Application, Groups, Seats
+from scheduler.engine.applications import Application, Groups, Seats
 from scheduler.engine.bounds import is_hopeless
 from scheduler.engine.eligibility import feasible_nodes
 from scheduler.engine.fill import fill, put

@@ -9,7 +9,7 @@ from itertools import islice
 
 from scheduler.engine import preemption_words as words
 from scheduler.engine.admit import regroup
-from scheduler.engine.backlog import Application, Groups, Hindrance, Line, by_rank, total_of
+from scheduler.engine.applications import Application, Groups, Hindrance, Line, by_rank, total_of
 from scheduler.engine.clearing import Cleared
 from scheduler.engine.domain_clearing import clear
 from scheduler.engine.fairness import FairOrder

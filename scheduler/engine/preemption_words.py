@@ -1,6 +1,6 @@
 """What preemptors and their victims are told. No message names a workload in another namespace."""
 
-from scheduler.engine.backlog import Application, Hindrance, Seats
+from scheduler.engine.applications import Application, Hindrance, Seats
 from scheduler.engine.plan import Cause, Victim
 from scheduler.engine.queues import account_of_bound, queue_of
 from scheduler.engine.run import Run

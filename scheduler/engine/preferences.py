@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Rows, Scores
 from scheduler.engine.plugins import packing
 from scheduler.engine.plugins.gang_domain import NearGang
@@ -14,6 +13,7 @@ from scheduler.engine.plugins.taints import PreferNoSchedule
 from scheduler.engine.plugins.topology_spread import ScheduleAnyway
 from scheduler.engine.plugins.unbound_claims import Provisioning
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 
 SCORES = (
     Provisioning(),

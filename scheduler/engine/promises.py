@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from scheduler.engine.backlog import Application, Promise, Seats
+from scheduler.engine.applications import Application, Promise, Seats
 from scheduler.engine.holds import Hold
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run

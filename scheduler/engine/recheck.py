@@ -1,8 +1,8 @@
 """Whether a placement that had to wait for its volumes still holds."""
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.eligibility import feasible_nodes
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
 from scheduler.model.pods import Pod

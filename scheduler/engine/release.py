@@ -5,7 +5,7 @@ A gang that once had its minimum may be doing useful work, so it goes only if so
 
 from itertools import islice
 
-from scheduler.engine.backlog import Line
+from scheduler.engine.applications import Line
 from scheduler.engine.gangs import Gang, choose_members, run_id
 from scheduler.engine.placement import fits
 from scheduler.engine.plan import Cause, Eviction, Victim

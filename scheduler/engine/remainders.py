@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from scheduler.engine.backlog import Application, Seats, Waiter
+from scheduler.engine.applications import Application, Seats, Waiter
 from scheduler.engine.fill import fill
 from scheduler.engine.gangs import Gang
 from scheduler.engine.holds import Hold, Remainder

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scheduler.engine.backlog import Application, Promise
+from scheduler.engine.applications import Application, Promise
 from scheduler.engine.holds import Hold
 from scheduler.engine.queues import Queue, QueueTree
 from scheduler.engine.quota import Excess, find_excesses, guarantor

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from scheduler.engine.backlog import Application, Line, by_rank
+from scheduler.engine.applications import Application, Line, by_rank
 from scheduler.engine.domain_clearing import clear
 from scheduler.engine.draining import Stayers, measure_progress, reservation_wait
 from scheduler.engine.fairness import FairOrder

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
-from scheduler.engine.backlog import Line, Waiter
+from scheduler.engine.applications import Line, Waiter
 from scheduler.engine.nodes import Mask
 from scheduler.engine.plan import Plan
 from scheduler.engine.state import State

@@ -7,11 +7,11 @@ high on a rare model that pods insist on, and on whole nodes when big pods have 
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.demand import WAITING, Want, Wants
 from scheduler.engine.eligibility import matching_nodes
 from scheduler.engine.nodes import Rows, Scores
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.model.rules import NO_POD_RULES
 
 _NO_WANTS = Wants()

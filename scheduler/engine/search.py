@@ -10,13 +10,14 @@ from enum import Enum, auto
 
 import numpy as np
 
-from scheduler.engine.backlog import Groups, Shape
+from scheduler.engine.applications import Groups
 from scheduler.engine.bounds import is_hopeless
 from scheduler.engine.eligibility import feasible_nodes, pod_rules_of
 from scheduler.engine.fill import depends_on_order, fill, freedom, put
 from scheduler.engine.nodes import Counts, Mask, Rows
 from scheduler.engine.preferences import rank
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.transaction import Transaction
 
 # In evaluations of one shape against all nodes, each a tenth of a millisecond or so.

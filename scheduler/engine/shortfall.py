@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.engine.backlog import Application, Groups, Shape
+from scheduler.engine.applications import Application, Groups
 from scheduler.engine.eligibility import NODE_RULES, answer, matching_nodes, node_rules_of, pod_rules_of
 from scheduler.engine.nodes import Mask, NodeTable
 from scheduler.engine.plugins import resources
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.model.resources import PODS, describe, is_device, to_readable
 from scheduler.model.waits import Reason, Wait, listing
 

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from scheduler.engine.backlog import Groups, Shape, Waiter
+from scheduler.engine.applications import Groups, Waiter
 from scheduler.engine.eligibility import matching_nodes
 from scheduler.engine.gangs import Gang
 from scheduler.engine.plugins import resources
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.model.gangs import Membership
 from scheduler.model.groups import Group
 from scheduler.model.pods import Pod

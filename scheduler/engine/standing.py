@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scheduler.engine.backlog import Application
+from scheduler.engine.applications import Application
 from scheduler.engine.queues import Path, Queue, account_of_bound
 from scheduler.engine.quota import guarantor, within_all, within_guarantee
 from scheduler.engine.state import State

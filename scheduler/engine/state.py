@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.engine.backlog import MOST_WASTED_ROUNDS, Backlog, Promise, Waiter
+from scheduler.engine.applications import MOST_WASTED_ROUNDS, Promise, Waiter
+from scheduler.engine.backlog import Backlog
 from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
 from scheduler.engine.counting import count

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.engine.backlog import Groups, Shape
+from scheduler.engine.applications import Groups
 from scheduler.engine.bounds import slots_for
 from scheduler.engine.eligibility import pod_rules_of
 from scheduler.engine.gangs import Gang
@@ -16,6 +16,7 @@ from scheduler.engine.nodes import Counts, Mask, NodeTable, Rows, Scores
 from scheduler.engine.quota import dominant_share
 from scheduler.engine.run import Run
 from scheduler.engine.search import BOUND
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.gangs import Home, Topology
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from scheduler.engine.backlog import Application, Shape
+from scheduler.engine.applications import Application
 from scheduler.engine.eligibility import matching_nodes
 from scheduler.engine.nodes import Column, Counts
 from scheduler.engine.plugins import resources
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.shortfall import cause_for
 from scheduler.engine.topology import is_one_to_a_node, main_shape, places
 from scheduler.model.waits import Reason, Wait

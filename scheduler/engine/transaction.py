@@ -6,10 +6,11 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from scheduler.engine.backlog import Seats, Shape, Waiter
+from scheduler.engine.applications import Seats, Waiter
 from scheduler.engine.changes import Happening
 from scheduler.engine.gangs import run_id
 from scheduler.engine.queues import account_of_bound
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts

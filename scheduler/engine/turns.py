@@ -2,7 +2,7 @@
 
 import math
 
-from scheduler.engine.backlog import Line
+from scheduler.engine.applications import Line
 from scheduler.engine.placement import fits
 from scheduler.engine.queues import queue_of
 from scheduler.engine.run import Run

@@ -3,11 +3,11 @@
 from functools import cache
 from itertools import islice
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.eligibility import matching_nodes, pod_rules_of
 from scheduler.engine.limits import limits_in_the_way
 from scheduler.engine.promises import review_promises
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.model.waits import Reason
 
 # Few, since new work that arrives meanwhile takes its turn behind them.

@@ -11,7 +11,7 @@ from functools import partial
 
 import structlog
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.applications import Waiter
 from scheduler.engine.plan import Cause, Eviction, Victim
 from scheduler.kube import writes
 from scheduler.kube.api import NO_ANSWER, Api, ApiError

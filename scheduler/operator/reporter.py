@@ -10,7 +10,7 @@ from functools import partial
 
 import structlog
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.applications import Waiter
 from scheduler.engine.plan import Victim
 from scheduler.engine.summary import summarize
 from scheduler.kube import queue_status, writes

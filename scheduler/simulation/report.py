@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from scheduler.engine.backlog import Waiter
+from scheduler.engine.applications import Waiter
 from scheduler.engine.queues import queue_of
 from scheduler.kube.objects import Metadata
 from scheduler.model.pods import Phase, Pod

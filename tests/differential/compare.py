@@ -18,11 +18,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import msgspec
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.eligibility import NODE_RULES, feasible_nodes, pod_rules_of
 from scheduler.engine.fill import fill
 from scheduler.engine.plugins import resources
 from scheduler.engine.run import Run
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
 from scheduler.kube import writes

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Signal
 from scheduler.engine.nodes import Counts, Mask, Scores
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.pods import Pod
 from scheduler.model.rules import Holding

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.node_selection import matching_any
 from scheduler.engine.nodes import Mask, NodeTable
 from scheduler.engine.plugins.base import Rule, Words
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.storage import Volume
 

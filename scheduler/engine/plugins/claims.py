@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.changes import Happening, Signal
 from scheduler.engine.nodes import Counts, Mask
 from scheduler.engine.plugins.base import EVERYWHERE, Obstacle, Remaining, Rule, Words, holding
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.engine.storage import Storage
 from scheduler.model.storage import ClaimKey

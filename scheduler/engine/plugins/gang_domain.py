@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Mask, NodeTable, Scores
 from scheduler.engine.plugins.base import Rule, Score, Words
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.gangs import Home
 

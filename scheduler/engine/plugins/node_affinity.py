@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.node_selection import matching, matching_any, selected
 from scheduler.engine.nodes import Mask, Scores
 from scheduler.engine.plugins.base import Rule, Score, Words
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 
 

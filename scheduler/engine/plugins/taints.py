@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scheduler.engine.backlog import Shape
 from scheduler.engine.nodes import Column, Mask, NodeTable, Scores
 from scheduler.engine.plugins.base import Rule, Score, Words
+from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.model.nodes import CORDON, Taint
 
