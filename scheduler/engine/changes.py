@@ -1,7 +1,7 @@
 """What has happened since the last cycle that could help, or alter, waiting work."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -37,6 +37,10 @@ class Changes:
     nodes: bool = False
     stand_ins: bool = False  # where they may go, which can depend on which nodes there are
     queues: bool = False
+
+    def signal(self, happening: Happening, subjects: Iterable[Hashable]) -> None:
+        for subject in subjects:
+            self.signals.add((happening, subject))
 
     def __bool__(self) -> bool:
         flags = self.holds or self.tenants or self.nodes or self.queues

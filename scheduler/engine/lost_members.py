@@ -30,7 +30,7 @@ def keep_room_of_lost_members(run: Run) -> None:
 def keep_room(state: State, key: GangKey, pod: Pod, until: float) -> None:
     holds = state.vacancies.setdefault(key, {})
     if all(hold.pod.uid != pod.uid for hold in state.holds.on([pod.node])):
-        holds[state.hold(pod)] = until
+        holds[state.occupancy.hold(pod)] = until
 
 
 def vacancies_for(state: State, application: Application) -> list[Hold]:
@@ -48,4 +48,4 @@ def _drop(state: State, key: GangKey, hold: Hold) -> None:
     del state.vacancies[key][hold]
     if not state.vacancies[key]:
         del state.vacancies[key]
-    state.end_hold(hold)
+    state.occupancy.end_hold(hold)

@@ -44,7 +44,7 @@ def make_promise(
     promise.awaited = {pod.uid for pod in awaited}
     queue = queue_of(application.account) if is_firm else ""  # a reservation's quota is held by `bars`
     for member, node in seats.items():
-        promise.holds[member] = state.hold(replace(member.pod, node=node, queue=queue), is_firm=is_firm)
+        promise.holds[member] = state.occupancy.hold(replace(member.pod, node=node, queue=queue), is_firm=is_firm)
     for member in promise.members:
         member.promise = promise
     state.promises[promise] = None
@@ -91,7 +91,7 @@ def own_holds(application: Application) -> Iterable[Hold]:
 def _void(state: State, promise: Promise) -> None:
     del state.promises[promise]
     for hold in promise.holds.values():
-        state.end_hold(hold)
+        state.occupancy.end_hold(hold)
     for member in promise.members:
         member.promise = None
         member.wasted_rounds += promise.has_victims

@@ -32,7 +32,7 @@ def hold_remainder(run: Run, gang: Gang, seats: Seats, since: float) -> None:
         remainder = state.remainders[gang.key] = Remainder(since + _hold_seconds(state, gang))
         for (role, node), (waiter, total) in totals.items():
             pod = replace(waiter.pod, node=node, queue=queue_of(waiter.account), requests=tuple(total.items()))
-            remainder.holds.setdefault(role, {})[node] = state.hold(pod)
+            remainder.holds.setdefault(role, {})[node] = state.occupancy.hold(pod)
         run.wake_at(remainder.until)
     gang.stand_ins, gang.stand_in_counts = {}, Counter()
 
@@ -98,9 +98,9 @@ def draw(state: State, application: Application, pod: Pod) -> bool:
             break
         if hold := holds.pop(node, None):
             rest, left = shortfall(left, hold.pod.requests), shortfall(dict(hold.pod.requests), left.items())
-            state.end_hold(hold)
+            state.occupancy.end_hold(hold)
             if rest:
-                holds[node] = state.hold(replace(hold.pod, requests=tuple(rest.items())))
+                holds[node] = state.occupancy.hold(replace(hold.pod, requests=tuple(rest.items())))
     if holds:
         return False
     del state.remainders[key].holds[role]
@@ -124,7 +124,7 @@ def _hold_seconds(state: State, gang: Gang) -> float:
 def _end(state: State, key: GangKey) -> None:
     for holds in state.remainders.pop(key).holds.values():
         for hold in holds.values():
-            state.end_hold(hold)
+            state.occupancy.end_hold(hold)
     _refile(state, key)
 
 

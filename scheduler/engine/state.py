@@ -10,7 +10,7 @@ No timer releases an assumed pod's room: only word that the pod is bound, refuse
 
 import heapq
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,41 +21,31 @@ from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
 from scheduler.engine.counting import count
 from scheduler.engine.demand import Demand
+from scheduler.engine.facts import Fact, Facts
 from scheduler.engine.gangs import Gang
-from scheduler.engine.holds import Hold, Holds, Remainder
+from scheduler.engine.holds import Hold, Remainder
 from scheduler.engine.neighbours import Neighbours
 from scheduler.engine.nodes import NodeTable
 from scheduler.engine.nominations import Nominations
+from scheduler.engine.occupancy import Occupancy
 from scheduler.engine.order import Order
 from scheduler.engine.pod_groups import PodGroups
-from scheduler.engine.queues import QueueTree, account_of_bound, queue_of
+from scheduler.engine.queues import QueueTree, queue_of
 from scheduler.engine.reservation import Reservations
 from scheduler.engine.storage import Storage
 from scheduler.engine.tenants import Tenants
-from scheduler.model.budgets import Budget
 from scheduler.model.config import Config
 from scheduler.model.gangs import GangKey
-from scheduler.model.groups import PodGroup, PriorityClass
 from scheduler.model.memo import Memo
 from scheduler.model.nodes import Node
-from scheduler.model.pods import Namespace, Phase, Pod
+from scheduler.model.pods import Phase, Pod
 from scheduler.model.queues import QueueSpec
-from scheduler.model.rules import PodQuery
 from scheduler.model.storage import (
-    AttachedVolume,
-    Attachment,
-    Capacity,
     Choice,
-    Claim,
-    ClaimKey,
-    NodeDrivers,
-    StorageObject,
-    Volume,
 )
 from scheduler.model.waits import Wait
 
 LONGEST_BACKOFF = 60.0
-Fact = Namespace | Budget | PodGroup | PriorityClass | StorageObject  # what rules consult, besides nodes and pods
 
 
 class Released(NamedTuple):
@@ -71,7 +61,9 @@ class State:
         self.queues = QueueTree()
         self.neighbours = Neighbours()
         self.storage = Storage()
-        self.nominations = Nominations(lambda pod, times: self.occupy(pod, pod.node, (), times))
+        self.changes = Changes()
+        self.occupancy = Occupancy(self.nodes, self.queues, self.neighbours, self.storage, self.changes)
+        self.nominations = Nominations(lambda pod, times: self.occupancy.occupy(pod, pod.node, (), times))
         self.gangs: dict[GangKey, Gang] = {}
         self.pod_groups = PodGroups()
         self.waiting: dict[str, Waiter] = {}
@@ -80,10 +72,9 @@ class State:
         self.backlog = Backlog()
         self.order = Order(self.backlog, self.queues, self.nodes)
         self.demand = Demand()
-        self.changes = Changes()
         self.backoffs: list[tuple[float, str]] = []  # a heap of when each refused pod may try again
         self.deferred_gangs: dict[GangKey, float] = {}
-        self.holds = Holds(self.nodes, self._charge_hold)
+        self.holds = self.occupancy.holds
         self.vacancies: dict[GangKey, dict[Hold, float]] = {}  # lost members' holds, with when each ends
         self.remainders: dict[GangKey, Remainder] = {}
         self.promises: dict[Promise, None] = {}
@@ -99,6 +90,9 @@ class State:
         self.inherited: Memo | None = Memo()  # set when a term of leadership begins, for its first cycle
         self.clock_offset = 0.0  # from the caller's clock to the API server's
         self.next_forecast = self.next_refresh = float("-inf")
+        self._facts = Facts(
+            self.neighbours, self.budgets, self.pod_groups, self.storage, self.nodes, self.gangs, self.changes
+        )
 
     def put_node(self, node: Node) -> None:
         if self.nodes.get(node.name) != node:
@@ -120,10 +114,10 @@ class State:
             self.changes.queues = True
 
     def put_fact(self, fact: Fact) -> None:
-        self._update_fact(fact, exists=True)
+        self._facts.update(fact, exists=True)
 
     def remove_fact(self, fact: Fact) -> None:
-        self._update_fact(fact, exists=False)
+        self._facts.update(fact, exists=False)
 
     def put_pod(self, pod: Pod) -> None:
         if pod.phase is Phase.NOMINATED:
@@ -175,40 +169,6 @@ class State:
         """By evictions that the budgets themselves may not show yet."""
         return self.budgets.price(self.bound[uid] for uid in self.evicting if uid not in self.terminating)
 
-    def hold(self, pod: Pod, *, is_firm: bool = False) -> Hold:
-        hold = Hold(replace(pod, phase=Phase.RUNNING), is_firm)
-        self.neighbours.use(pod.held_queries, 1)  # or lifting the hold could make the queries seem new
-        self.holds.add(hold)
-        return hold
-
-    def end_hold(self, hold: Hold) -> None:
-        self.holds.remove(hold)
-        self._note_departure(hold.pod, self.neighbours.matched_by(hold.pod))
-        self.neighbours.use(hold.pod.held_queries, -1)
-        self.changes.holds = True
-
-    def _forget_pod(self, uid: str) -> None:
-        if waiter := self.waiting.get(uid):
-            self._remove_waiters([waiter])
-        elif pod := self.bound.get(uid):
-            self._settle(uid)
-            del self.bound[uid]
-            self.changes.pods.pop(uid, None)
-            self._count_pods([pod], -1)
-            self._charge(pod, -1)
-        elif pod := self.nominations.remove(uid):
-            self.changes.roomier_nodes.add(pod.node)
-
-    def occupy(self, pod: Pod, node: str, matched_by: Iterable[PodQuery], times: int) -> None:
-        """Put pods like this one on a node, or take them off, and nothing more. Transactions undo it exactly."""
-        self.nodes.charge(node, pod.requests, times)
-        self.neighbours.count_matches(matched_by, node, times)
-        for holding in pod.holdings:
-            if isinstance(holding, ClaimKey | Attachment):
-                self.storage.use(holding, node, times)
-            else:
-                self.neighbours.hold(holding, node, times)
-
     def assume(
         self, alike: Sequence[Waiter], node: str, start: dict[str, object], choices: tuple[Choice, ...]
     ) -> list[Pod]:
@@ -230,8 +190,7 @@ class State:
         if gang := self._count_pods(pods, 1):
             gang.unconfirmed += len(pods)
         self._remove_waiters(alike)
-        for choice in choices:
-            self._signal(Happening.CLAIM_CHANGED, [choice.claim])
+        self.changes.signal(Happening.CLAIM_CHANGED, [choice.claim for choice in choices])
         return pods
 
     def refuse(self, uid: str, refusal: Wait | None, now: float) -> None:
@@ -249,6 +208,18 @@ class State:
         heapq.heappush(self.backoffs, (now + min(2.0 ** min(waiter.refusals, 16), LONGEST_BACKOFF), uid))
         waiter.refusal, waiter.refusals = refusal, waiter.refusals + 1
         self.changes.pods[uid] = None
+
+    def _forget_pod(self, uid: str) -> None:
+        if waiter := self.waiting.get(uid):
+            self._remove_waiters([waiter])
+        elif pod := self.bound.get(uid):
+            self._settle(uid)
+            del self.bound[uid]
+            self.changes.pods.pop(uid, None)
+            self._count_pods([pod], -1)
+            self._discharge(pod)
+        elif pod := self.nominations.remove(uid):
+            self.changes.roomier_nodes.add(pod.node)
 
     def _add_waiter(self, waiter: Waiter) -> None:
         pod = waiter.pod
@@ -292,7 +263,7 @@ class State:
         self._forget_pod(pod.uid)
         self.bound[pod.uid] = pod
         self._count_pods([pod], 1)
-        self._charge(pod, 1)
+        self._charge(pod)
         if pod.profile and not pod.queue:  # bound by someone else: the next cycle finds its queue
             self.changes.pods[pod.uid] = None
 
@@ -306,40 +277,25 @@ class State:
                 self.changes.gangs[gang.key] = None
         for choice in waiter.choices:
             self.storage.choose(choice, -1)
-            self._signal(Happening.CLAIM_CHANGED, [choice.claim])
+            self.changes.signal(Happening.CLAIM_CHANGED, [choice.claim])
             if (claim := self.storage.claims.get(choice.claim)) and not claim.volume:
-                self._signal(Happening.SUPPLY_CHANGED, [claim.storage_class])
+                self.changes.signal(Happening.SUPPLY_CHANGED, [claim.storage_class])
         waiter.choices = ()
 
-    def _charge(self, pod: Pod, times: int) -> None:
-        if not pod.takes_room:
-            return
-        matched_by = self.neighbours.matched_by(pod)
-        self.occupy(pod, pod.node, matched_by, times)
-        if pod.queue:
-            self.queues.charge(account_of_bound(pod), pod.requests, times)
-        if times > 0:
-            self.neighbours.bound.add(pod)
-            self._signal(Happening.MATCH_CAME, matched_by)
+    def _charge(self, pod: Pod) -> None:
+        if pod.takes_room:
+            self.occupancy.arrive(pod)
             self._add_tenant(pod)
             if pod.phase is Phase.TERMINATING:
                 self.terminating.add(pod.uid)
-            return
-        self.neighbours.bound.remove(pod.uid)
-        self.tenants.discard(pod.uid)
-        self.terminating.discard(pod.uid)
-        if self.promises:
-            self.changes.departed.add(pod.uid)
-        self._note_departure(pod, matched_by)
 
-    def _charge_hold(self, pod: Pod, times: int) -> None:
-        self.occupy(pod, pod.node, (), times)
-        if pod.queue:
-            self.queues.hold(account_of_bound(pod), pod.requests, times)
-        if pod.name and times > 0:  # one with no name stands only for amounts
-            self.neighbours.expected.add(pod)
-        elif pod.name:
-            self.neighbours.expected.remove(pod.uid)
+    def _discharge(self, pod: Pod) -> None:
+        if pod.takes_room:
+            self.occupancy.depart(pod)
+            self.tenants.discard(pod.uid)
+            self.terminating.discard(pod.uid)
+            if self.promises:
+                self.changes.departed.add(pod.uid)
 
     def _add_tenant(self, pod: Pod) -> None:
         if pod.queue and pod.phase is Phase.RUNNING and pod.uid not in self.evicting and pod.uid not in self.assumed:
@@ -349,13 +305,6 @@ class State:
     def _note_loss(self, pod: Pod) -> None:
         if pod.phase is Phase.RUNNING and pod.membership:
             self.gangs[pod.membership.gang].has_lost_member = True
-
-    def _note_departure(self, pod: Pod, matched_by: Iterable[PodQuery]) -> None:
-        self._signal(Happening.MATCH_WENT, matched_by)
-        self._signal(Happening.TERM_WENT, pod.held_queries)
-        self._signal(Happening.CLAIM_CHANGED, [each for each in pod.holdings if isinstance(each, ClaimKey)])
-        self.changes.roomier_nodes.add(pod.node)
-        self.changes.freed_quota |= bool(pod.queue)
 
     def _count_pods(self, alike: Sequence[Pod], sign: int) -> Gang | None:
         pod, times = alike[0], sign * len(alike)
@@ -373,46 +322,6 @@ class State:
             del self.gangs[key]
             self.changes.gangs.pop(key, None)
         return gang
-
-    def _update_fact(self, fact: Fact, *, exists: bool) -> None:
-        match fact:
-            case Namespace():
-                self._relabel_namespace(fact.key, fact.labels if exists else None)
-            case Budget():
-                (self.budgets.put if exists else self.budgets.remove)(fact)
-                self.changes.tenants = True
-            case PodGroup() | PriorityClass():
-                for gang in filter(None, map(self.gangs.get, self.pod_groups.update(fact, exists=exists))):
-                    self.changes.gangs[gang.key] = None
-                    self.changes.pods.update(dict.fromkeys(gang.waiting))
-            case _:
-                (self.storage.put if exists else self.storage.remove)(fact)
-                self._note_storage(fact)
-
-    def _relabel_namespace(self, name: str, labels: dict[str, str] | None) -> None:
-        if labels != self.neighbours.namespaces.get(name):
-            changed = self.neighbours.relabel_namespace(name, labels)
-            self.changes.pods.update(dict.fromkeys(sorted(self.neighbours.waiting.in_namespace(name))))
-            self._signal(Happening.MATCH_CAME, changed)
-            self._signal(Happening.MATCH_WENT, changed)
-
-    def _note_storage(self, changed: StorageObject) -> None:
-        match changed:
-            case Claim(key=claim) | Volume(claim=ClaimKey() as claim):
-                self._signal(Happening.CLAIM_CHANGED, [claim])
-                self.changes.roomier_nodes.update(self.storage.nodes_using(claim))
-            case Volume() | Capacity():
-                self._signal(Happening.SUPPLY_CHANGED, [changed.storage_class])
-            case AttachedVolume():
-                self.changes.roomier_nodes.add(changed.node)
-            case _:
-                self._signal(Happening.SUPPLY_CHANGED, [None])
-                if isinstance(changed, NodeDrivers):
-                    self.nodes.forget_derived()
-
-    def _signal(self, happening: Happening, subjects: Iterable[Hashable]) -> None:
-        for subject in subjects:
-            self.changes.signals.add((happening, subject))
 
 
 def _footprint(pod: Pod) -> tuple[object, ...]:

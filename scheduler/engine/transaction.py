@@ -54,7 +54,7 @@ class Transaction:
         self._begin_tallies(shape.matched_by)
         for choice in choices:
             self._apply(partial(state.storage.choose, choice), len(members))
-        occupy = partial(state.occupy, members[0].pod, node, shape.matched_by)
+        occupy = partial(state.occupancy.occupy, members[0].pod, node, shape.matched_by)
         self._apply(occupy, len(members), Placed(shape, members, node, choices))
 
     def evict(self, pod: Pod, times: int = 1) -> None:
@@ -64,7 +64,7 @@ class Transaction:
             self._apply(partial(state.neighbours.use, pod.held_queries), 1)
         matched_by = state.neighbours.matched_by(pod)
         self._begin_tallies(matched_by)
-        self._apply(partial(state.occupy, pod, pod.node, matched_by), -times)
+        self._apply(partial(state.occupancy.occupy, pod, pod.node, matched_by), -times)
         if pod.queue:
             self._apply(partial(state.queues.charge, account_of_bound(pod), pod.requests), -times)
 
@@ -79,7 +79,7 @@ class Transaction:
         """Give back their room and quota, which the caller is to hold instead."""
         seats = {member: node for member, node in self.seats.items() if member.is_stand_in}
         for member, node in seats.items():
-            self._apply(partial(self._state.occupy, member.pod, node, ()), -1)
+            self._apply(partial(self._state.occupancy.occupy, member.pod, node, ()), -1)
             self._apply(partial(self._state.queues.charge, member.account, member.pod.requests), -1)
         return seats
 
@@ -104,8 +104,7 @@ class Transaction:
             start["run_minimum"] = gang.minimum().members if gang.group else 0
         pods = []
         for each in placed:
-            for query in each.shape.matched_by:
-                state.changes.signals.add((Happening.MATCH_CAME, query))
+            state.changes.signal(Happening.MATCH_CAME, each.shape.matched_by)
             for _, alike in groupby([member for member in each.members if not member.is_stand_in], _membership):
                 pods += state.assume(list(alike), each.node, start, each.choices)
         return pods

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from scheduler.engine.state import Fact, State
+from scheduler.engine.facts import Fact
+from scheduler.engine.state import State
 from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import Metadata, NodeObject, PodObject
