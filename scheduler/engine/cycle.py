@@ -20,15 +20,10 @@ def cycle(state: State, now: float, stopwatch: Stopwatch, budget: int = SLICE) -
     """Decide what starts next. Started pods are assumed in the state; the caller binds them."""
     run = Run(state, now, stopwatch, budget)
     began = run.lap_began
-    if admit(run) and not resume(run):
-        wake_helped(run)
-        while allocate(run):
-            preempt(run)
-        preempt(run)
-        reserve(run)
-        release_short_gangs(run)
-        explain(run)
-        wake_outdated(run)
+    if _take_in_changes(run):
+        _start_what_fits(run)
+        _make_room(run)
+        _give_reasons(run)
     if state.backlog.ready or state.changes:
         run.wake_at(now)
     run.plan.seconds = stopwatch() - began
@@ -44,3 +39,27 @@ def keep_warm(state: State, now: float, stopwatch: Stopwatch) -> Plan:
     else:
         run.wake_at(now)
     return run.plan
+
+
+def _take_in_changes(run: Run) -> bool:
+    """Returns whether all are in."""
+    if not admit(run) or resume(run):
+        return False
+    wake_helped(run)
+    return True
+
+
+def _start_what_fits(run: Run) -> None:
+    while allocate(run):  # it stopped for a preemptor
+        preempt(run)
+
+
+def _make_room(run: Run) -> None:
+    preempt(run)
+    reserve(run)
+    release_short_gangs(run)
+
+
+def _give_reasons(run: Run) -> None:
+    explain(run)
+    wake_outdated(run)
