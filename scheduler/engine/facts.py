@@ -13,15 +13,7 @@ from scheduler.model.budgets import Budget
 from scheduler.model.gangs import GangKey
 from scheduler.model.groups import PodGroup, PriorityClass
 from scheduler.model.pods import Namespace
-from scheduler.model.storage import (
-    AttachedVolume,
-    Capacity,
-    Claim,
-    ClaimKey,
-    NodeDrivers,
-    StorageObject,
-    Volume,
-)
+from scheduler.model.storage import AttachedVolume, Capacity, Claim, ClaimKey, NodeDrivers, StorageObject, Volume
 
 Fact = Namespace | Budget | PodGroup | PriorityClass | StorageObject
 

@@ -12,10 +12,7 @@ from scheduler.engine.queues import QueueTree, account_of_bound
 from scheduler.engine.storage import Storage
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.rules import PodQuery
-from scheduler.model.storage import (
-    Attachment,
-    ClaimKey,
-)
+from scheduler.model.storage import Attachment, ClaimKey
 
 
 class Occupancy:

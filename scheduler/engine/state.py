@@ -40,9 +40,7 @@ from scheduler.model.memo import Memo
 from scheduler.model.nodes import Node
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.queues import QueueSpec
-from scheduler.model.storage import (
-    Choice,
-)
+from scheduler.model.storage import Choice
 from scheduler.model.waits import Wait
 
 LONGEST_BACKOFF = 60.0
