@@ -1,16 +1,16 @@
 """One slice of scheduling."""
 
-from scheduler.engine.admit import admit
-from scheduler.engine.allocate import allocate
-from scheduler.engine.explain import explain
-from scheduler.engine.memo import resume
+from scheduler.engine.actions.admit import admit
+from scheduler.engine.actions.allocate import allocate
+from scheduler.engine.actions.explain import explain
+from scheduler.engine.actions.memo import resume
+from scheduler.engine.actions.preempt import preempt
+from scheduler.engine.actions.release import release_short_gangs
+from scheduler.engine.actions.reserve import reserve
+from scheduler.engine.actions.wake import wake_helped, wake_outdated
 from scheduler.engine.plan import Plan
-from scheduler.engine.preempt import preempt
-from scheduler.engine.release import release_short_gangs
-from scheduler.engine.reserve import reserve
 from scheduler.engine.run import Run, Stopwatch
 from scheduler.engine.state import State
-from scheduler.engine.wake import wake_helped, wake_outdated
 
 # Pods tried per cycle: some milliseconds of work, after which the caller can see to its I/O.
 SLICE = 64

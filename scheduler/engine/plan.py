@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from scheduler.engine.applications import Promise
+from scheduler.engine.work.applications import Promise
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
 from scheduler.model.storage import Choice

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
-from scheduler.engine.applications import Line, Waiter
-from scheduler.engine.nodes import Mask
+from scheduler.engine.cluster.nodes import Mask
 from scheduler.engine.plan import Plan
 from scheduler.engine.state import State
+from scheduler.engine.work.applications import Line, Waiter
 from scheduler.model.waits import Wait
 
 P = ParamSpec("P")

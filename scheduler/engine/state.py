@@ -15,25 +15,25 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from scheduler.engine.applications import MOST_WASTED_ROUNDS, Promise, Waiter
-from scheduler.engine.backlog import Backlog
-from scheduler.engine.budgets import Budgets
 from scheduler.engine.changes import Changes, Happening
+from scheduler.engine.cluster.budgets import Budgets
+from scheduler.engine.cluster.demand import Demand
+from scheduler.engine.cluster.facts import Fact, Facts
+from scheduler.engine.cluster.holds import Hold, Remainder
+from scheduler.engine.cluster.neighbours import Neighbours
+from scheduler.engine.cluster.nodes import NodeTable
+from scheduler.engine.cluster.nominations import Nominations
+from scheduler.engine.cluster.occupancy import Occupancy
+from scheduler.engine.cluster.queues import QueueTree, queue_of
+from scheduler.engine.cluster.storage import Storage
+from scheduler.engine.cluster.tenants import Tenants
 from scheduler.engine.counting import count
-from scheduler.engine.demand import Demand
-from scheduler.engine.facts import Fact, Facts
-from scheduler.engine.gangs import Gang
-from scheduler.engine.holds import Hold, Remainder
-from scheduler.engine.neighbours import Neighbours
-from scheduler.engine.nodes import NodeTable
-from scheduler.engine.nominations import Nominations
-from scheduler.engine.occupancy import Occupancy
-from scheduler.engine.order import Order
-from scheduler.engine.pod_groups import PodGroups
-from scheduler.engine.queues import QueueTree, queue_of
-from scheduler.engine.reservation import Reservations
-from scheduler.engine.storage import Storage
-from scheduler.engine.tenants import Tenants
+from scheduler.engine.work.applications import MOST_WASTED_ROUNDS, Promise, Waiter
+from scheduler.engine.work.backlog import Backlog
+from scheduler.engine.work.gangs import Gang
+from scheduler.engine.work.order import Order
+from scheduler.engine.work.pod_groups import PodGroups
+from scheduler.engine.work.reservation import Reservations
 from scheduler.model.config import Config
 from scheduler.model.gangs import GangKey
 from scheduler.model.memo import Memo

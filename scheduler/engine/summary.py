@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from scheduler.engine.queues import Queue, queue_of
-from scheduler.engine.quota import dominant_share
+from scheduler.engine.cluster.queues import Queue, queue_of
+from scheduler.engine.cluster.quota import dominant_share
 from scheduler.engine.state import State
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Phase

@@ -6,12 +6,12 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from scheduler.engine.applications import Seats, Waiter
 from scheduler.engine.changes import Happening
-from scheduler.engine.gangs import run_id
-from scheduler.engine.queues import account_of_bound
-from scheduler.engine.shapes import Shape
+from scheduler.engine.cluster.queues import account_of_bound
 from scheduler.engine.state import State
+from scheduler.engine.work.applications import Seats, Waiter
+from scheduler.engine.work.gangs import run_id
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.pods import Pod
 from scheduler.model.resources import Amounts
 from scheduler.model.rules import PodQuery

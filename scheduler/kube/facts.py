@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scheduler.engine.facts import Fact
+from scheduler.engine.cluster.facts import Fact
 from scheduler.kube.disks import DRIVER_OF_PROVISIONER, disk_attachment
 from scheduler.kube.mirror import Stream
 from scheduler.kube.objects import (

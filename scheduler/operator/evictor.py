@@ -11,8 +11,8 @@ from functools import partial
 
 import structlog
 
-from scheduler.engine.applications import Waiter
 from scheduler.engine.plan import Cause, Eviction, Victim
+from scheduler.engine.work.applications import Waiter
 from scheduler.kube import writes
 from scheduler.kube.api import NO_ANSWER, Api, ApiError
 from scheduler.kube.retry import Retries

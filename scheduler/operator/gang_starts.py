@@ -4,9 +4,9 @@ from collections import Counter
 from weakref import WeakKeyDictionary
 
 from scheduler.engine.counting import count
-from scheduler.engine.gangs import Gang
 from scheduler.engine.plan import Start
 from scheduler.engine.state import State
+from scheduler.engine.work.gangs import Gang
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
 

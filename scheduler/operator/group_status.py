@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from scheduler.engine.gangs import Gang
+from scheduler.engine.work.gangs import Gang
 from scheduler.kube.api import MERGE_PATCH, Api, ApiError, path_of
 from scheduler.kube.dialects.base import Counts
 from scheduler.kube.dialects.ownership import GroupKey, is_ours, waiting_owner_path

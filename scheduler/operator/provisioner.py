@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from scheduler.engine.placing.recheck import still_suits
 from scheduler.engine.plan import Start
-from scheduler.engine.recheck import still_suits
 from scheduler.kube import writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.retry import Retries

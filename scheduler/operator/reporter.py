@@ -10,9 +10,9 @@ from functools import partial
 
 import structlog
 
-from scheduler.engine.applications import Waiter
 from scheduler.engine.plan import Victim
 from scheduler.engine.summary import summarize
+from scheduler.engine.work.applications import Waiter
 from scheduler.kube import queue_status, writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.queues import Json

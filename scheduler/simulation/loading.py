@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from scheduler.engine.facts import Fact
+from scheduler.engine.cluster.facts import Fact
 from scheduler.engine.state import State
 from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.nodes import decode_node

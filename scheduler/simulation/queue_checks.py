@@ -1,6 +1,6 @@
 """Mistakes in Queues that would otherwise look like a quota change with no effect."""
 
-from scheduler.engine.queues import QueueTree
+from scheduler.engine.cluster.queues import QueueTree
 from scheduler.simulation.manifest import Body
 
 FIELDS = ("parent", "weight", "guaranteed", "limit", "namespaces", "minRuntime")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from scheduler.engine.applications import Waiter
-from scheduler.engine.queues import queue_of
+from scheduler.engine.cluster.queues import queue_of
+from scheduler.engine.work.applications import Waiter
 from scheduler.kube.objects import Metadata
 from scheduler.model.pods import Phase, Pod
 from scheduler.simulation.controllers import workload_of

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from scheduler.engine.holds import Hold
+from scheduler.engine.cluster.holds import Hold
 from scheduler.engine.state import State
 from scheduler.engine.summary import NO_QUEUE, QueueSummary, summarize
 from scheduler.model.resources import in_base_units

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from scheduler.engine.queues import QueueTree
+from scheduler.engine.cluster.queues import QueueTree
 from scheduler.kube import lease
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.objects import Condition, Part, find_condition

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from scheduler.engine.gangs import Gang
+from scheduler.engine.work.gangs import Gang
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition

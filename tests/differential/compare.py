@@ -18,13 +18,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import msgspec
 import numpy as np
 
-from scheduler.engine.eligibility import NODE_RULES, feasible_nodes, pod_rules_of
-from scheduler.engine.fill import fill
+from scheduler.engine.placing.eligibility import NODE_RULES, feasible_nodes, pod_rules_of
+from scheduler.engine.placing.fill import fill
 from scheduler.engine.plugins import resources
 from scheduler.engine.run import Run
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
+from scheduler.engine.work.shapes import Shape
 from scheduler.kube import writes
 from scheduler.kube.api import path_of
 from scheduler.kube.facts import FACT_STREAMS

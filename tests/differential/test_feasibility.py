@@ -1,4 +1,4 @@
-from scheduler.engine.eligibility import NODE_RULES, POD_RULES
+from scheduler.engine.placing.eligibility import NODE_RULES, POD_RULES
 from tests.differential.compare import compare
 
 

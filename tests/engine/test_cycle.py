@@ -6,9 +6,9 @@ from random import Random
 
 import pytest
 
-from scheduler.engine import fairness
+from scheduler.engine.cluster.queues import DEEPEST
 from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
-from scheduler.engine.queues import DEEPEST
+from scheduler.engine.work import fairness
 from scheduler.model.config import Config, Profile
 from scheduler.model.waits import Reason, Wait
 from tests.support.engine_world import EngineWorld

@@ -1,7 +1,7 @@
 """Packing's sums follow the pods, and its ties go by name."""
 
+from scheduler.engine.cluster.demand import MOST_WANTS, WAITING, Demand
 from scheduler.engine.cycle import cycle
-from scheduler.engine.demand import MOST_WANTS, WAITING, Demand
 from scheduler.engine.state import State
 from scheduler.model.config import Config
 from scheduler.model.nodes import Node

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.engine.cycle import cycle
-from scheduler.engine.lost_members import HOLD_SECONDS
-from scheduler.engine.placement import place
+from scheduler.engine.holding.lost_members import HOLD_SECONDS
+from scheduler.engine.placing.placement import place
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
 from scheduler.model.config import Config, Profile

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from scheduler.engine.cycle import cycle
-from scheduler.engine.eligibility import feasible_nodes
+from scheduler.engine.placing.eligibility import feasible_nodes
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
 from scheduler.model.config import Config, Profile

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduler.engine.recheck import still_suits
+from scheduler.engine.placing.recheck import still_suits
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import namespace
 from tests.support.engine_world import EngineWorld

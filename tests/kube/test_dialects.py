@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scheduler.engine.pod_groups import settle
+from scheduler.engine.work.pod_groups import settle
 from scheduler.kube.dialects import scheduler_plugins, volcano, yunikorn
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
 from scheduler.kube.objects import PodObject

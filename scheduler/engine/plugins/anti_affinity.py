@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from scheduler.engine.changes import Happening, Signal
-from scheduler.engine.nodes import Counts, Mask
+from scheduler.engine.cluster.nodes import Counts, Mask
 from scheduler.engine.plugins.base import Obstacle, Remaining, Rule, Words, holding
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 
 
 class AntiAffinity(Rule):

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from scheduler.engine.changes import Happening, Signal
-from scheduler.engine.nodes import LARGEST_AMOUNT, Counts, Mask
+from scheduler.engine.cluster.nodes import LARGEST_AMOUNT, Counts, Mask
 from scheduler.engine.plugins.base import OWN_NODE, Obstacle, Rule, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.storage import Attachment, ClaimKey
 
 

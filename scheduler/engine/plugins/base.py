@@ -1,14 +1,14 @@
-"""What a plugin is. Subclass one of these in a file of its own, and list it in `engine/eligibility.py` or
-`engine/preferences.py`."""
+"""What a plugin is. Subclass one of these in a file of its own, and list it in `engine/placing/eligibility.py` or
+`engine/placing/preferences.py`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from scheduler.engine.changes import Signal
-from scheduler.engine.nodes import Counts, Mask, Scores
-from scheduler.engine.shapes import Shape
+from scheduler.engine.cluster.nodes import Counts, Mask, Scores
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.pods import Pod
 from scheduler.model.rules import Holding
 

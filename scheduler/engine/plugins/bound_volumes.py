@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from scheduler.engine.node_selection import matching_any
-from scheduler.engine.nodes import Mask, NodeTable
+from scheduler.engine.cluster.nodes import Mask, NodeTable
+from scheduler.engine.placing.node_selection import matching_any
 from scheduler.engine.plugins.base import Rule, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.storage import Volume
 
 # Each label, and the one that a node may have in its place.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from scheduler.engine.changes import Happening, Signal
-from scheduler.engine.nodes import Counts, Mask
+from scheduler.engine.cluster.nodes import Counts, Mask
+from scheduler.engine.cluster.storage import Storage
 from scheduler.engine.plugins.base import EVERYWHERE, Obstacle, Remaining, Rule, Words, holding
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
-from scheduler.engine.storage import Storage
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.storage import ClaimKey
 
 _SINGLE_POD = "ReadWriteOncePod"

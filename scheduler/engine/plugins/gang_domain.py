@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scheduler.engine.nodes import Mask, NodeTable, Scores
+from scheduler.engine.cluster.nodes import Mask, NodeTable, Scores
 from scheduler.engine.plugins.base import Rule, Score, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.gangs import Home
 
 

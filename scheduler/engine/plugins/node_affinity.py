@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from scheduler.engine.node_selection import matching, matching_any, selected
-from scheduler.engine.nodes import Mask, Scores
+from scheduler.engine.cluster.nodes import Mask, Scores
+from scheduler.engine.placing.node_selection import matching, matching_any, selected
 from scheduler.engine.plugins.base import Rule, Score, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 
 
 class NodeAffinity(Rule):

@@ -6,12 +6,12 @@ and the ones that it takes from pods with less choice.
 
 import numpy as np
 
-from scheduler.engine.demand import devices_in
-from scheduler.engine.nodes import NodeTable, Rows, Scores
+from scheduler.engine.cluster.demand import devices_in
+from scheduler.engine.cluster.nodes import NodeTable, Rows, Scores
+from scheduler.engine.placing.scarcity import pressure
 from scheduler.engine.run import Run
-from scheduler.engine.scarcity import pressure
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.resources import CPU, Amounts, is_device
 
 NAME = "packing"

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from scheduler.engine.changes import Happening, Signal
-from scheduler.engine.nodes import Counts, Mask, Scores
+from scheduler.engine.cluster.nodes import Counts, Mask, Scores
 from scheduler.engine.plugins.base import Remaining, Rule, Score, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.rules import Affinity
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.engine.nodes import Counts, Mask
+from scheduler.engine.cluster.nodes import Counts, Mask
 from scheduler.engine.plugins.base import OWN_NODE, Obstacle, Remaining, Rule, Words, holding
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 
 
 class PortsAndDisks(Rule):

@@ -1,10 +1,10 @@
 """The nodes that the pod's scheduler profile may use."""
 
-from scheduler.engine.node_selection import selected
-from scheduler.engine.nodes import Mask
+from scheduler.engine.cluster.nodes import Mask
+from scheduler.engine.placing.node_selection import selected
 from scheduler.engine.plugins.base import Rule, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.selectors import selector_of
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.engine.nodes import Counts, Mask, NodeTable, Rows
+from scheduler.engine.cluster.nodes import Counts, Mask, NodeTable, Rows
 from scheduler.model.resources import Amounts
 
 NAME = "resources"

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scheduler.engine.nodes import Column, Mask, NodeTable, Scores
+from scheduler.engine.cluster.nodes import Column, Mask, NodeTable, Scores
 from scheduler.engine.plugins.base import Rule, Score, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.nodes import CORDON, Taint
 
 

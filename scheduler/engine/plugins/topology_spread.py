@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.engine.changes import Happening, Signal
-from scheduler.engine.nodes import Counts, Mask, Rows, Scores
+from scheduler.engine.cluster.nodes import Counts, Mask, Rows, Scores
 from scheduler.engine.plugins.base import Obstacle, Remaining, Rule, Score, Words
 from scheduler.engine.plugins.node_affinity import NodeAffinity
 from scheduler.engine.plugins.taints import Taints
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.rules import Spread
 
 

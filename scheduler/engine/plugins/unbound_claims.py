@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.engine.changes import Happening, Signal
-from scheduler.engine.node_selection import matching_any
-from scheduler.engine.nodes import Mask, NodeTable, Rows, Scores
+from scheduler.engine.cluster.nodes import Mask, NodeTable, Rows, Scores
+from scheduler.engine.cluster.volume_pools import Pool, capacity_of, pool_of
+from scheduler.engine.placing.node_selection import matching_any
 from scheduler.engine.plugins.base import Remaining, Rule, Score, Words
-from scheduler.engine.shapes import Shape
 from scheduler.engine.state import State
-from scheduler.engine.volume_pools import Pool, capacity_of, pool_of
+from scheduler.engine.work.shapes import Shape
 from scheduler.model.storage import Choice, Claim
 
 _FOR_MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}

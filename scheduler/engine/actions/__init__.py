@@ -1,0 +1,1 @@
+"""The steps of a cycle, one verb to a file, and the reasons that they give."""

@@ -1,0 +1,144 @@
+"""The release action: a gang that has stayed short for `gangTimeout` is evicted whole, and backs off.
+
+A gang that once had its minimum may be doing useful work, so it goes only if something waiting can use its room.
+"""
+
+from itertools import islice
+
+from scheduler.engine.cluster.quota import find_excesses
+from scheduler.engine.holding.promises import own_holds
+from scheduler.engine.placing.placement import fits
+from scheduler.engine.plan import Cause, Eviction, Victim
+from scheduler.engine.run import Run
+from scheduler.engine.state import Released, State
+from scheduler.engine.transaction import Transaction
+from scheduler.engine.work.applications import Line
+from scheduler.engine.work.gangs import Gang, choose_members, run_id
+from scheduler.model.gangs import GangKey
+from scheduler.model.pods import Phase, Pod
+
+_LOOK_AGAIN = 5.0
+_MOST_LINES_TRIED = 32
+# In units of gangTimeout. The back-off doubles with each release, and is forgotten after the longest has passed.
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 12
+
+
+def release_short_gangs(run: Run) -> None:
+    state = run.state
+    for key, due in list(state.short_gangs.items()):
+        gang = state.gangs.get(key)
+        if gang is None or not gang.is_short or key in state.released or not _members(state, gang):
+            del state.short_gangs[key]
+        # What is ready might mend it, or need no room.
+        elif due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases:
+            run.wake_at(due)
+        elif not (why := _reason_to_release(run, gang)):
+            _look_again(run, key, _LOOK_AGAIN)
+        elif budget := state.budgets.against(state.budgets.price(_members(state, gang)), state.spent_budgets()):
+            run.plan.kept_gangs.append((key, budget))  # evicting a part would lose work and free too little
+            _look_again(run, key, max(_LOOK_AGAIN, state.config.gang_timeout / 10))
+        else:
+            _release(run, gang, why)
+
+
+def _look_again(run: Run, key: GangKey, seconds: float) -> None:
+    run.state.short_gangs[key] = run.now + seconds
+    run.wake_at(run.now + seconds)
+
+
+def _members(state: State, gang: Gang) -> list[Pod]:
+    return [state.bound[uid] for uid in gang.running if uid not in state.evicting]
+
+
+def end_backoffs(run: Run) -> None:
+    state, longest = run.state, _LONGEST_BACKOFF * run.state.config.gang_timeout
+    for key, until in list(state.released.items()):
+        if until > run.now:
+            run.wake_at(until)
+            continue
+        if key in state.gangs and not state.evicting.isdisjoint(state.gangs[key].running):
+            continue  # or its waiting members would bind alone, into the room of the ones that have gone
+        del state.released[key]
+        if key in state.gangs:
+            state.changes.gangs[key] = None
+    while state.releases and next(iter(state.releases.values())).at + 2 * longest < run.now:
+        del state.releases[next(iter(state.releases))]
+
+
+def _reason_to_release(run: Run, gang: Gang) -> str:
+    lacking, minimum = gang.lacking(), gang.minimum().members
+    missing, _ = choose_members((each for each in gang.waiting.values() if each.pod.phase is Phase.PENDING), lacking)
+    if gang.is_rolling or not (missing or gang.is_wounded):  # its controller is at work, or it may be winding down
+        return ""
+    if len(missing) == lacking.members and all(each.promise for each in missing):  # their room is on its way
+        return ""
+    what = "could not be placed" if missing else "went unreplaced"
+    stuck = f"{lacking.members} of its minimum of {minimum} {what} for {run.state.config.gang_timeout:g} s"
+    # A run is named after its first members. So after a restart, those that complete the name were never bound.
+    if gang.run and gang.run in (gang.unconfirmed_run, run_id([*gang.running, *(each.pod.uid for each in missing)])):
+        return f"it never started whole: {stuck}"
+    return f"{stuck}, and waiting work can use its room" if _is_room_wanted(run, gang) else ""
+
+
+def _is_room_wanted(run: Run, gang: Gang) -> bool:
+    """Whether something would start in its room that the room of earlier releases will not serve."""
+    state = run.state
+    pods = _members(state, gang)
+    with run.acting("release"), Transaction(state) as transaction:
+        for uid in state.evicting:
+            if state.bound[uid].takes_room:
+                transaction.evict(state.bound[uid])
+        before = transaction.checkpoint()
+        for pod in pods:
+            transaction.evict(pod)
+        rows = state.nodes.rows_of({pod.node for pod in pods})
+        with state.holds.lifted(state.reservations.holds):
+            most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
+        blocked = state.backlog.short_of_room_or_quota()
+        lines = islice((line for line in blocked if _might_gain(state, line, gang, most)), _MOST_LINES_TRIED)
+        gaining = [line for line in lines if _would_start(run, transaction, line)]
+        transaction.rollback(before)
+        return any(not _would_start(run, transaction, line) for line in gaining)
+
+
+def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> bool:
+    membership = line.head.members[0].pod.membership
+    if membership and (membership.gang == gang.key or membership.gang in state.released):
+        return False
+    if line.is_preempting or _is_at_limit(state, line):
+        return False
+    was_at_limit = line.wait is not None and bool(line.wait.queue)
+    return was_at_limit or any(
+        all(amount <= most.get(name, 0) for name, amount in shape.requests) for shape in line.shapes
+    )
+
+
+def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
+    application, checkpoint = line.head, transaction.checkpoint()
+    run.budget -= len(application.members)
+    run.plan.applications_tried[application.profile, run.action] += 1
+    try:
+        with run.state.holds.lifted(own_holds(application)):
+            return not _is_at_limit(run.state, line) and fits(run, transaction, application)
+    except Exception as error:  # as in allocate, one application's fault stops nothing else
+        run.plan.errors.append((application.members[0].pod, error))
+        return False
+    finally:
+        transaction.rollback(checkpoint)
+
+
+def _is_at_limit(state: State, line: Line) -> bool:
+    return bool(find_excesses(state.queues, state.queues.path(line.account), line.asked))
+
+
+def _release(run: Run, gang: Gang, why: str) -> None:
+    state, key = run.state, gang.key
+    count = earlier.times + 1 if (earlier := state.releases.pop(key, None)) else 1
+    backoff = min(_FIRST_BACKOFF * 2 ** min(count - 1, 16), _LONGEST_BACKOFF) * state.config.gang_timeout
+    state.releases[key] = Released(count, run.now)
+    state.released[key] = run.now + backoff
+    state.begin_evicting(pods := _members(state, gang))
+    del state.short_gangs[key]
+    state.changes.gangs[key] = None
+    message = f"Gang {key.name} is released, because {why}. It may start again in {backoff:g} s."
+    run.plan.releases.append(Eviction([Victim(pod, Cause.RELEASE, message) for pod in pods]))

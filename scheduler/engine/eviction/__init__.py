@@ -1,0 +1,1 @@
+"""The search for pods that must go, which preemption and reservation share."""

@@ -1,0 +1,46 @@
+"""What preemptors and their victims are told. No message names a workload in another namespace."""
+
+from scheduler.engine.cluster.queues import account_of_bound, queue_of
+from scheduler.engine.eviction.standing import Standing
+from scheduler.engine.eviction.victims import min_runtime_of
+from scheduler.engine.placing.shortfall import subject
+from scheduler.engine.plan import Cause, Victim
+from scheduler.engine.run import Run
+from scheduler.engine.state import State
+from scheduler.engine.work.applications import Application, Hindrance, Seats
+from scheduler.model.moments import moment
+from scheduler.model.pods import Pod
+from scheduler.model.resources import describe
+from scheduler.model.waits import Reason, Wait, listing
+
+
+def preempting(application: Application, seats: Seats) -> Wait:
+    cause = f"This {subject(application)} in queue {queue_of(application.account)} has been given the room of pods"
+    detail = f"It is held on {listing(sorted(set(seats.values())))}"
+    return Wait(Reason.UNSCHEDULABLE, f"{cause} that are ending", "wait for them to end", detail)
+
+
+def victim(state: State, application: Application, standing: Standing, pod: Pod) -> Victim:
+    first, queue = application.members[0].pod, queue_of(standing.account)
+    name = application.gang.name if application.gang else first.name
+    who = f"{subject(application)} {name}" if first.namespace == pod.namespace else f"a {subject(application)}"
+    if account_of_bound(pod) == standing.account:
+        why = f"Its priority of {standing.priority} is above this pod's {pod.priority}"
+        return Victim(pod, Cause.PRIORITY, f"Evicted to make room for {who} in queue {queue}. {why}.")
+    guaranteed = state.queues.queues[standing.guarantor].guaranteed
+    amounts = listing([describe(*each) for each in sorted(guaranteed.items())])
+    why = f"Queue {standing.guarantor} is taking back its guarantee of {amounts}, and queue {pod.queue} was borrowing"
+    return Victim(pod, Cause.RECLAIM, f"Evicted to make room for {who} in queue {queue}. {why}.")
+
+
+def hindrance(run: Run, pods: list[Pod]) -> Hindrance | None:
+    """What keeps these pods from being evicted."""
+    state = run.state
+    ripe_at = max((pod.started + min_runtime_of(state, account_of_bound(pod)) for pod in pods), default=0)
+    if budget := state.budgets.against(state.budgets.price(pods), state.spent_budgets()):
+        return Hindrance(
+            f"disruption budget {budget} keeps it from preempting", "wait for pods to end, or relax the budget"
+        )
+    if ripe_at > run.wall:
+        return Hindrance("the pods that it could preempt are within their minRuntime", f"wait until {moment(ripe_at)}")
+    return None

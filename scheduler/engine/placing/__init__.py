@@ -1,0 +1,1 @@
+"""Finding nodes for an application, or the reason why there are none."""
