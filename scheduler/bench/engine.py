@@ -16,6 +16,7 @@ from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod
 from scheduler.model.queues import QueueSpec
 from scheduler.model.resources import CPU, PODS, Amounts
+from scheduler.operator.main import GC_THRESHOLDS
 
 _GPU, _MEMORY = "nvidia.com/gpu", "memory"
 _GIB = 2**30
@@ -132,7 +133,7 @@ def _pod(serial: int, team: str, requests: Amounts, membership: Membership | Non
 def _collecting_as_the_operator_does() -> Iterator[None]:
     before = gc.get_threshold()
     gc.collect()
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(*GC_THRESHOLDS)
     try:
         yield
     finally:

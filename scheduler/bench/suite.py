@@ -4,12 +4,14 @@ import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 
 from rich.progress import Progress
 
 from scheduler.bench.backlog import measure_backlog, measure_ceiling
 from scheduler.bench.ceiling import CEILING
-from scheduler.bench.contenders import SCHEDULERS
+from scheduler.bench.contenders import BERTH, SCHEDULERS
+from scheduler.bench.engine import measure_engine
 from scheduler.bench.latency import measure_latency
 from scheduler.bench.results import Entry, Result, Run
 from scheduler.bench.stage import open_stage
@@ -22,6 +24,8 @@ from scheduler.model.errors import BerthError
 def contenders_of(kind: Kind, only: Sequence[str] = ()) -> list[str]:
     # The ceiling obeys no rule, so it says nothing about a workload that has one.
     names = [*SCHEDULERS, CEILING] if kind in (Kind.PLAIN, Kind.GANGS) else [*SCHEDULERS]
+    if kind is Kind.ENGINE:
+        names = [BERTH.name]
     for name in only:
         if name not in names:
             raise BerthError(f"with --workload {kind}, --only must be one of {', '.join(names)}, and not {name!r}")
@@ -54,5 +58,9 @@ def _runner(workload: Workload, interval: float, progress: Progress) -> Iterator
             with open_stage(workload, workload.kind, progress) as stage:
                 launches = Launches(stage)
                 yield lambda name: launches.measure(SCHEDULERS[name])
+        case Kind.ENGINE:
+            yield lambda _: Run(
+                version("berth-scheduler"), measure_engine(workload.nodes, workload.pods, workload.seed)
+            )
         case _:
             yield in_fresh_sandbox

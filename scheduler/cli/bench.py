@@ -19,14 +19,17 @@ if TYPE_CHECKING:
 def bench(
     context: typer.Context,
     workload: Annotated[
-        Literal["plain", "zone-spread", "host-anti-affinity", "gangs", "preemption", "latency", "start", "packing"],
+        Literal[
+            "plain", "zone-spread", "host-anti-affinity", "gangs", "preemption", "latency", "start", "engine", "packing"
+        ],
         typer.Option(help="With rules, pods come in groups of 50."),
     ] = "plain",
     nodes: Annotated[int, typer.Option(min=1, help="Simulated nodes, of 110 pods each.")] = 5000,
     pods: Annotated[
         int | None,
         typer.Option(
-            min=100, help="Default: 10,000; 1,000 for preemption; 400 for latency; for start, 30 bound on each node."
+            min=100,
+            help="Default: 10,000; 1,000 for preemption; 400 for latency; 30 a node for start, and 10 for engine.",
         ),
     ] = None,
     gang_size: Annotated[int | None, typer.Option(min=2, help="Pods in each gang. Default: 20.")] = None,
@@ -91,6 +94,8 @@ def bench(
         from scheduler.bench.suite import contenders_of, measure
         from scheduler.bench.workloads import Bodies, Kind, Workload
 
+    if workload == "engine":
+        _refuse(context, "bodies shapes interval", "does not go with --workload engine")
     if workload == "gangs":
         gang_size = gang_size or 20
     elif gang_size or dialect:

@@ -27,12 +27,13 @@ from scheduler.telemetry.metrics import Metrics
 log = structlog.get_logger()
 # Within a pod's default grace period of 30 s.
 DRAIN_SECONDS = 20
+# Decoded events are short-lived and rarely cyclic; at the default threshold collection dominates intake.
+GC_THRESHOLDS = (20_000, 20, 50)
 
 
 async def run_operator(config: Config, credentials: Credentials, listen: str, *, leader_elect: bool) -> None:
-    # Decoded events are short-lived and rarely cyclic; at the default threshold collection dominates intake.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 50)
+    gc.set_threshold(*GC_THRESHOLDS)
     state = State(config)
     metrics = Metrics(state)
     async with Api(credentials, metrics.record_request) as api:

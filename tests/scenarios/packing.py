@@ -2,12 +2,26 @@ from tests.support.objects import foreign, gang, node, pod, pods
 from tests.support.steps import BOUND, Create, Expect, On, Restart
 
 NPU = "example.com/npu"
+COMMON = {f"example.com/{index}": 100 for index in range(4)}
 RARE = {"model": "rare"}
 
 SCENARIOS = {
     "a pod without devices keeps off their nodes, before any pod has asked for one": [
         Restart(node("a", 8, cpu=16), node("b", cpu=64), pod("plain", cpu=12)),
         Expect({"plain": On("b")}),
+    ],
+    "of devices that nobody has asked for yet, it keeps off the rarest": [
+        Restart(node("a", 8, cpu=16), *(node(name, offers={"example.com/nic": 9}) for name in "bc"), pod("p", cpu=12)),
+        Expect({"p": On("b")}),
+    ],
+    "devices that every node has do not hide the rare one": [
+        Restart(node("a", 8, cpu=16, offers=COMMON), node("b", offers=COMMON), pod("p", cpu=12)),
+        Expect({"p": On("b")}),
+    ],
+    "a gang without devices passes over a tighter domain that has some": [
+        Create(node("a", 8, cpu=32, labels={"rack": "a"}), node("b", cpu=64, labels={"rack": "b"})),
+        Restart(gang("g", 2, cpu=12, required="rack"), gang("h", 2, cpu=12, preferred="rack")),
+        Expect({"g-*": On("b"), "h-*": On("b")}),
     ],
     "a CPU-heavy pod goes where it strands no device, whatever the device is called": [
         Restart(

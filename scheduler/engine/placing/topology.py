@@ -13,6 +13,7 @@ from scheduler.engine.cluster.quota import dominant_share
 from scheduler.engine.placing.bounds import slots_for
 from scheduler.engine.placing.eligibility import pod_rules_of
 from scheduler.engine.placing.search import BOUND
+from scheduler.engine.plugins.packing import unasked_devices
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.work.applications import Groups
@@ -31,17 +32,20 @@ def confinements(run: Run, groups: Groups, topology: Topology | None) -> Iterato
     nodes, main = run.state.nodes, main_shape(run, groups)
     slots = {shape: places(run, shape, groups) for shape in groups}
     levels, count = topology.preferred[::-1], len(groups[main])
+    unasked = unasked_devices(run.state, main)
     last_step = run.steps + BOUND + 8 * sum(map(len, groups.values()))
     domains: Iterator[Mask | None] = iter([None])
     if topology.required:
         column = nodes.label(topology.required)
         fitting = np.logical_and.reduce([column.totals(slots[each]) >= len(groups[each]) for each in groups])
-        order = run.plugin(_NAME, _best_first, nodes, column.codes, slots[main] * column.present, count, levels)
+        order = run.plugin(
+            _NAME, _best_first, nodes, column.codes, slots[main] * column.present, count, levels, unasked
+        )
         domains = (column.codes == code for code in order[fitting[order]])
     for domain in domains:
         inside, tried = slots[main] if domain is None else slots[main] * domain, np.zeros(len(nodes), np.bool_)
         for extra in (0, 1, 2, 4, count // 2, count) if levels else ():  # for the other members, or what rules forbid
-            narrowed = run.plugin(_NAME, _fewest_domains, nodes, inside, count + extra, levels)
+            narrowed = run.plugin(_NAME, _fewest_domains, nodes, inside, count + extra, levels, unasked)
             if narrowed is None or run.steps > last_step:
                 break
             if ((narrowed := narrowed if domain is None else narrowed & domain) != tried).any():
@@ -95,7 +99,9 @@ def is_at_home(state: State, home: Home, name: str) -> bool:
     )
 
 
-def _fewest_domains(nodes: NodeTable, slots: Counts, count: int, levels: tuple[str, ...]) -> Mask | None:
+def _fewest_domains(
+    nodes: NodeTable, slots: Counts, count: int, levels: tuple[str, ...], unasked: Counts
+) -> Mask | None:
     """Level by level from the widest: the roomiest domains, and for the last part the one that suits it best."""
     mask, codes = None, np.zeros(len(nodes), np.intp)
     for level, key in enumerate(levels):
@@ -106,20 +112,24 @@ def _fewest_domains(nodes: NodeTable, slots: Counts, count: int, levels: tuple[s
         roomiest = np.lexsort((_first_names(nodes, codes), -totals))
         whole = roomiest[: np.searchsorted(totals[roomiest].cumsum(), count)]
         chosen = np.isin(codes, whole)
-        last = _best_first(nodes, codes, labelled * ~chosen, count - int(totals[whole].sum()), levels[level + 1 :])[0]
+        rest = count - int(totals[whole].sum())
+        last = _best_first(nodes, codes, labelled * ~chosen, rest, levels[level + 1 :], unasked)[0]
         chosen = (chosen | (codes == last)) & nodes.label(key).present
         mask, slots = chosen if mask is None else mask & chosen, labelled * chosen
     return mask
 
 
-def _best_first(nodes: NodeTable, codes: Rows, slots: Counts, count: int, narrower: tuple[str, ...]) -> Rows:
-    """The domains that hold so many: by how few narrower domains that takes, and then the tightest."""
+def _best_first(
+    nodes: NodeTable, codes: Rows, slots: Counts, count: int, narrower: tuple[str, ...], unasked: Counts
+) -> Rows:
+    """The domains that hold so many: by how few narrower ones that takes, then clear of devices, then the tightest."""
     totals = np.bincount(codes, slots)
     spans, inner = [], codes
     for key in narrower:
         inner = nested(inner, nodes.label(key).codes)
         spans.append(_domains_needed(codes, inner, slots * nodes.label(key).present, count))
-    order = np.lexsort((_first_names(nodes, codes), totals, *reversed(spans)))
+    devices = np.round(np.bincount(codes, slots * unasked) / np.maximum(totals, 1))
+    order = np.lexsort((_first_names(nodes, codes), totals, devices, *reversed(spans)))
     return order[totals[order] >= count]
 
 

@@ -7,7 +7,7 @@ and the ones that it takes from pods with less choice.
 import numpy as np
 
 from scheduler.engine.cluster.demand import devices_in
-from scheduler.engine.cluster.nodes import NodeTable, Rows, Scores
+from scheduler.engine.cluster.nodes import Counts, NodeTable, Rows, Scores
 from scheduler.engine.placing.scarcity import pressure
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
@@ -56,14 +56,33 @@ def steps(run: Run, shape: Shape, rows: Rows, most: int) -> Scores:
     return moves.T
 
 
+def unasked_devices(state: State, shape: Shape) -> Counts:
+    """How many kinds of device each node has free that such a pod has no use for, and so might strand."""
+    kinds, own = np.zeros(len(state.nodes), np.int64), dict(shape.requests)
+    for device in _devices(state, shape.requests) if state.profiles[shape.profile].placement == "pack" else ():
+        if device not in own:
+            kinds += state.nodes.free(device) > 0
+    return kinds
+
+
 def _part_per_unit(nodes: NodeTable, resource: str, placement: str) -> Scores:
     sign = 1 if placement == "pack" else -1
     return nodes.derived(("part", resource, sign), lambda: sign / np.maximum(nodes.allocatable(resource), 1))
 
 
+def _rarities(nodes: NodeTable) -> dict[str, float]:
+    """For each device, the part of the nodes that lack it. The rarest comes first."""
+
+    def compute() -> dict[str, float]:
+        lacking = {each: float(np.mean(nodes.allocatable(each) == 0)) for each in filter(is_device, nodes.offered)}
+        return dict(sorted(lacking.items(), key=lambda item: (-item[1], item[0])))
+
+    return nodes.derived("rarities", compute)
+
+
 def _devices(state: State, requests: Amounts) -> list[str]:
-    """Those worth weighing: the pod's own, and then the ones that most pods ask for."""
-    offered = state.nodes.derived("devices", lambda: sorted(filter(is_device, state.nodes.offered)))
+    """Those worth weighing: the pod's own, and then the ones that most pods ask for, and then the rarest."""
+    offered = list(_rarities(state.nodes))
     if len(offered) <= _MOST_DEVICES:
         return offered
     own = dict(devices_in(requests))
@@ -81,7 +100,7 @@ def _device_costs(run: Run, device: str, shape: Shape, rows: Rows, earlier: Scor
 
     free = room(device)
     if not (together := demand.requests.get(device)):  # no pod has shown what goes with it, so just keep clear
-        return free * _part_per_unit(nodes, device, "pack")[rows] * _IDLE_WEIGHT
+        return free * _part_per_unit(nodes, device, "pack")[rows] * (_IDLE_WEIGHT * (1 + _rarities(nodes)[device]))
     # A free device is usable if the node also has what pods ask for with one, on average.
     usable, still_usable = free, free - asked
     for resource in _COMPANIONS:
