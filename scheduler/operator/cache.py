@@ -92,7 +92,7 @@ class Cache:
             self.queue_objects.put(uid, name, body)
         self.wake()
 
-    def is_following(self, uid: str) -> bool:
+    def _is_following(self, uid: str) -> bool:
         """Whether the end of this pod on the pending stream would be news."""
         return uid in self.sightings or uid in self.nominees or uid in self._pending_outsiders.pods
 
@@ -105,7 +105,7 @@ class Cache:
             self._outlived.popitem(last=False)
 
     def was_bound(self, uid: str) -> bool:
-        return uid in self._outlived and not self.is_following(uid)
+        return uid in self._outlived and not self._is_following(uid)
 
     def is_shared(self, key: GroupKey) -> bool:
         """Whether a pod of another scheduler names this PodGroup."""
@@ -150,7 +150,7 @@ class Cache:
             if not deleted:
                 return
             pod = None
-        if self.is_following(uid):
+        if self._is_following(uid):
             self.note_bound(uid)
         if pod:
             self.state.put_pod(pod)

@@ -49,8 +49,7 @@ async def run_watches(
         (queues.GROUP, queues.VERSION, queues.PLURAL): (cache.queues, cache.on_queue),
     }
     for (group, version, plural), (mirror, handle) in watched.items():
-        when = _is_news(cache) if plural == "pods" else None
-        kopf.on.event(group, version, plural, id=plural, when=when, registry=registry)(_handler(mirror, handle))
+        kopf.on.event(group, version, plural, id=plural, registry=registry)(_handler(mirror, handle))
     mirrors = {plural: mirror for (_, _, plural), (mirror, _) in watched.items()}
     progress = tend_requests(mirrors, Arrears(cache.was_bound, binds_idle))
     logins = itertools.count()
@@ -81,15 +80,6 @@ async def run_watches(
         stop_flag=stop,
         ready_flag=started,
     )
-
-
-def _is_news(cache: Cache) -> Callable[..., bool]:
-    """Every bind ends with a DELETED here, mostly after the bound stream has told all. A handler call is dear."""
-
-    def is_news(event: Json, **_: Any) -> bool:
-        return event["type"] != "DELETED" or cache.is_following(event["object"]["metadata"]["uid"])
-
-    return is_news
 
 
 def _handler(mirror: Mirror, handle: Callable[[Json, str | None], None]) -> Callable[..., Any]:
