@@ -1,11 +1,14 @@
 """How each queue stands, for Queue status and for gauges."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from scheduler.engine.cluster.queues import Queue, queue_of
 from scheduler.engine.cluster.quota import dominant_share
 from scheduler.engine.state import State
+from scheduler.engine.work.applications import Waiter
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Phase
 from scheduler.model.resources import Amounts, Totals, add
@@ -28,30 +31,47 @@ class QueueSummary:
     earliest_arrival: float | None = None
 
 
-def summarize(state: State) -> dict[str, QueueSummary]:
-    tree = state.queues
-    summaries = {}
-    for name, queue in (*tree.queues.items(), (NO_QUEUE, Queue(NO_QUEUE))):
-        allocated = tree.running(name)
-        summaries[name] = QueueSummary(queue, allocated, dominant_share(allocated, state.nodes.capacity))
+class Census:
+    """Waiting pods by queue. They can be counted a few at a time, since there may be 150,000."""
 
-    pending: Counter[tuple[str, Amounts]] = Counter()
-    gangs: set[tuple[str, Reason, GangKey]] = set()
-    for waiter in state.waiting.values():
-        pod, name = waiter.pod, queue_of(waiter.account)
-        if pod.phase is Phase.GATED or name not in summaries:
-            continue
-        summary = summaries[name]
-        pending[name, pod.requests] += 1
-        if summary.earliest_arrival is None or pod.arrived < summary.earliest_arrival:
-            summary.earliest_arrival = pod.arrived
-        if waiter.wait:
-            summary.waiting_pods[waiter.wait.reason] += 1
-            if pod.membership:
-                gangs.add((name, waiter.wait.reason, pod.membership.gang))
-    for name, reason, _ in gangs:
-        summaries[name].waiting_gangs[reason] += 1
-    for (name, requests), count in pending.items():
-        for queue in tree.path(name):
-            add(summaries[queue.name].pending, requests, count)
-    return summaries
+    def __init__(self) -> None:
+        self._requests: Counter[tuple[str, Amounts]] = Counter()
+        self._reasons: Counter[tuple[str, Reason]] = Counter()
+        self._gangs: set[tuple[str, Reason, GangKey]] = set()
+        self._earliest: dict[str, float] = {}
+
+    def count(self, waiters: Iterable[Waiter]) -> None:
+        for waiter in waiters:
+            pod, name = waiter.pod, queue_of(waiter.account)
+            if pod.phase is Phase.GATED:
+                continue
+            self._requests[name, pod.requests] += 1
+            if pod.arrived < self._earliest.get(name, math.inf):
+                self._earliest[name] = pod.arrived
+            if waiter.wait:
+                self._reasons[name, waiter.wait.reason] += 1
+                if pod.membership:
+                    self._gangs.add((name, waiter.wait.reason, pod.membership.gang))
+
+    def summaries(self, state: State) -> dict[str, QueueSummary]:
+        tree, summaries = state.queues, {}
+        for name, queue in (*tree.queues.items(), (NO_QUEUE, Queue(NO_QUEUE))):
+            allocated = tree.running(name)
+            share = dominant_share(allocated, state.nodes.capacity)
+            summaries[name] = QueueSummary(queue, allocated, share, earliest_arrival=self._earliest.get(name))
+        for (name, reason), count in self._reasons.items():
+            if name in summaries:  # a queue may have been deleted since
+                summaries[name].waiting_pods[reason] = count
+        for name, reason, _ in self._gangs:
+            if name in summaries:
+                summaries[name].waiting_gangs[reason] += 1
+        for (name, requests), count in self._requests.items():
+            for queue in tree.path(name):
+                add(summaries[queue.name].pending, requests, count)
+        return summaries
+
+
+def summarize(state: State) -> dict[str, QueueSummary]:
+    census = Census()
+    census.count(state.waiting.values())
+    return census.summaries(state)

@@ -20,6 +20,7 @@ from scheduler.operator.evictor import Evictor
 from scheduler.operator.gang_starts import GangStarts
 from scheduler.operator.group_status import GroupStatus
 from scheduler.operator.leadership import Leadership
+from scheduler.operator.queue_reports import QueueReports
 from scheduler.operator.reporter import Reporter
 from scheduler.telemetry.metrics import Metrics
 
@@ -39,6 +40,7 @@ class Loop:
         self.binder = Binder(api, self.cache, leadership, self._on_outcome)
         self.reporter = Reporter(api, self.cache, self.binder.idle, leadership)
         self.evictor = Evictor(api, self.cache, leadership, self.reporter, metrics)
+        self.queue_reports = QueueReports(api, self.cache, leadership, self.reporter.attempt)
         self._group_status = GroupStatus(api, self.cache, leadership, self.reporter.enqueue)
         self.cache.on_sighting, self.cache.on_group = self.reporter.note_pod, self._group_status.note
 
@@ -49,7 +51,7 @@ class Loop:
 
     def lease_annotations(self) -> dict[str, str]:
         """The last leader's memo stays until this term has taken it in."""
-        annotations = self.reporter.lease_annotations()
+        annotations = self.queue_reports.lease_annotations
         if self._state.inherited is None and self._term == self._leadership.term:
             return annotations | {MEMO: msgspec.json.encode(write_memo(self._state, time.monotonic())).decode()}
         return annotations
@@ -95,7 +97,7 @@ class Loop:
             )
         for uid in plan.waits:
             self.reporter.note_pod(uid)
-        self.reporter.note_queues()
+        self.queue_reports.note_cycle()
         self._group_status.note_cycle(term)
         self._metrics.record_plan(plan)
         if self._alarm:

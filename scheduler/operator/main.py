@@ -72,6 +72,7 @@ class Operator:
         cycles = self._spawn(loop.run())
         self._spawn(loop.binder.run())
         self._spawn(loop.reporter.run())
+        self._spawn(loop.queue_reports.run())
         self._spawn(loop.evictor.run())
         bound = {"fieldSelector": "spec.nodeName!="}
         self._spawn(follow(self._api, path_of("pods"), bound, cache.bound, cache.on_bound_pod))

@@ -1,8 +1,6 @@
-"""The second lane of writes: pod conditions, Events, and Queue and PodGroup status. It gives way to binds."""
+"""The second lane of writes: pod conditions, Events and status. It gives way to binds."""
 
 import asyncio
-import json
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,14 +9,11 @@ from functools import partial
 import structlog
 
 from scheduler.engine.plan import Victim
-from scheduler.engine.summary import summarize
 from scheduler.engine.work.applications import Waiter
-from scheduler.kube import queue_status, writes
+from scheduler.kube import writes
 from scheduler.kube.api import Api, ApiError
-from scheduler.kube.queues import Json
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
-from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 from scheduler.operator.cache import Cache
@@ -30,8 +25,6 @@ Write = Callable[[], Awaitable[object]]
 CONCURRENCY = 16
 # Most gangs assemble within this time, and then their pods need no condition at all.
 CONDITION_DELAY = 0.5
-STATUS_EVERY = 1.0
-_SUMMARY_CPU_SHARE = 0.01
 # With this many Events unwritten, they stop giving way, so that their memory is bounded.
 MOST_DEFERRED_EVENTS = 200_000
 
@@ -46,16 +39,11 @@ class Reporter:
         self._updates: deque[Write] = deque()
         self._bound: deque[tuple[Pod, str]] = deque()
         self._has_work = asyncio.Event()
-        self._queues_changed = asyncio.Event()
         self._in_flight = 0
-        self._lease_annotations: dict[str, str] = {}
 
     @property
     def backlog(self) -> int:
         return len(self._updates) + len(self._bound) + self._in_flight
-
-    def lease_annotations(self) -> dict[str, str]:
-        return self._lease_annotations
 
     def note_pod(self, uid: str) -> None:
         """The pod's reason, or what the pod shows, may have changed."""
@@ -70,12 +58,9 @@ class Reporter:
     def note_evicted(self, victim: Victim) -> None:
         self.enqueue(partial(writes.post_event, self._api, victim.pod, writes.evicted_event(victim)))
 
-    def note_queues(self) -> None:
-        self._queues_changed.set()
-
     async def run(self) -> None:
         # One worker never gives way, so that an endless stream of binds cannot hide why a pod waits.
-        await asyncio.gather(self._report_queues(), *(self._work(gives_way=n > 0) for n in range(CONCURRENCY)))
+        await asyncio.gather(*(self._work(gives_way=n > 0) for n in range(CONCURRENCY)))
 
     def enqueue(self, write: Write) -> None:
         self._updates.append(write)
@@ -88,14 +73,14 @@ class Reporter:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._binds_idle.wait(), timeout=1)
             elif self._updates:
-                await self._attempt(self._updates.popleft())
+                await self.attempt(self._updates.popleft())
             elif self._bound:
                 pod, when = self._bound.popleft()
-                await self._attempt(partial(writes.post_event, self._api, pod, writes.scheduled_event(pod, when)))
+                await self.attempt(partial(writes.post_event, self._api, pod, writes.scheduled_event(pod, when)))
             else:
                 self._has_work.clear()
 
-    async def _attempt(self, write: Write) -> None:
+    async def attempt(self, write: Write) -> None:
         self._in_flight += 1
         retries = Retries()
         while True:
@@ -135,23 +120,3 @@ class Reporter:
             node, shown = waiter.nomination, sighting.condition
             sighting.condition = await writes.set_waiting(self._api, pod, wait, node, sighting.version, shown)
             self.enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
-
-    async def _report_queues(self) -> None:
-        while True:
-            await self._queues_changed.wait()
-            self._queues_changed.clear()
-            if self._state.changes.queues or not self._leadership.term:
-                continue  # the next cycle calls again
-            began = time.monotonic()
-            summaries = summarize(self._state)
-            pause = max(STATUS_EVERY, (time.monotonic() - began) / _SUMMARY_CPU_SHARE)
-            self._lease_annotations = {DEFAULT_USAGE: json.dumps(queue_status.encode_usage(summaries[DEFAULT_QUEUE]))}
-            for name, summary in summaries.items():
-                body = self._cache.queue_objects.get(name)
-                if body and (status := queue_status.encode_status(summary, body)) != body.get("status"):
-                    await self._attempt(partial(self._write_status, name, status, self._leadership.term))
-            await asyncio.sleep(pause)
-
-    async def _write_status(self, name: str, status: Json, term: int) -> None:
-        if term and term == self._leadership.term:
-            await queue_status.write_status(self._api, name, status)
