@@ -8,8 +8,10 @@ import msgspec
 from scheduler.engine.cycle import cycle
 from scheduler.engine.state import State
 from scheduler.model.config import Config
+from scheduler.model.storage import Capacity
 from scheduler.operator.cache import Cache
 from tests.support.objects import node, pod
+from tests.support.volumes import capacity
 
 
 def stored(manifest, uid, created=None):
@@ -84,3 +86,14 @@ def test_the_late_end_of_a_node_does_not_remove_its_namesake():
     cache.nodes.on_object(raw(stored(node("n1", 1), "node")), False)
     cache.nodes.on_object(raw(stored(node("n1", 1), "node")), True)
     assert cache.state.nodes.offered["nvidia.com/gpu"] == 8
+
+
+def test_a_storage_capacity_that_was_recreated_unseen_leaves_nothing_behind():
+    cache = new_cache()
+    (capacities,) = (each for each in cache.built_in if each.stream.plural == "csistoragecapacities")
+    capacities.on_object(raw(stored(capacity("c", "fast", "10", {}), "old")), False)
+    capacities.mirror.begin_list()
+    capacities.mirror.expect(["new"])
+    capacities.on_object(raw(stored(capacity("c", "fast", "1", {}), "new")), False)
+    capacities.mirror.end_list()
+    assert [each.room for each in cache.state.storage.tables[Capacity].values()] == [1]

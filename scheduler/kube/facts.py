@@ -211,7 +211,8 @@ def _node_drivers(source: _NodeDrivers) -> NodeDrivers:
 def _capacity(source: _Capacity) -> Capacity:
     sizes = parse_totals({"room": source.capacity, "largest": source.maximum_volume_size or source.capacity})
     nodes = decode_selector(source.node_topology)
-    return Capacity(source.metadata.uid, source.storage_class_name, sizes["room"], sizes["largest"], nodes)
+    key = f"{source.metadata.namespace}/{source.metadata.name}"  # so that a namesake replaces it
+    return Capacity(key, source.storage_class_name, sizes["room"], sizes["largest"], nodes)
 
 
 class _BudgetSpec(Part, frozen=True):
