@@ -36,8 +36,6 @@ def keep_warm(state: State, now: float, stopwatch: Stopwatch) -> Plan:
     state.order.forget()
     if admit(run):
         wake_helped(run)
-    else:
-        run.wake_at(now)
     return run.plan
 
 

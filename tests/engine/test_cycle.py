@@ -263,3 +263,12 @@ def test_a_backlog_of_gangs_is_admitted_in_slices_and_still_starts_oldest_first(
         filed.append(sum(len(line.applications) for line in world.state.backlog.lines.values()))
     assert 0 < max(after - before for before, after in pairwise(filed)) <= 5
     Expect({"g0-*": BOUND}).run(world)
+
+
+def test_a_slice_that_ends_with_the_last_gang_asks_for_the_rest_of_the_cycle():
+    world = EngineWorld(node("n1"), budget=1)
+    with world.paused():
+        Create(gang("g", 40, minimum=41)).run(world)
+    while world.state.changes:
+        plan = world.cycle()
+    assert plan.wake_at == world.now

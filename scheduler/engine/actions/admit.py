@@ -37,6 +37,7 @@ def admit(run: Run) -> bool:
     end_remainders(run)
     end_backoffs(run)
     if not (_screen_pods(run) and _regroup_gangs(run)):
+        run.wake_at(run.now)  # even if no change is left, for the steps and timers that come after this one
         return False
     if run.state.deferred_gangs:
         run.wake_at(min(run.state.deferred_gangs.values()))
