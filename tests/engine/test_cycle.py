@@ -11,6 +11,7 @@ from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
 from scheduler.engine.work import fairness
 from scheduler.model.config import Config, Profile
 from scheduler.model.waits import Reason, Wait
+from scheduler.sandbox.manifests import GPU
 from tests.support.engine_world import EngineWorld
 from tests.support.objects import anti_affinity, container, foreign, gang, node, pod, pods, queue, taint, with_port
 from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Create, Delete, End, Expect, On, Says
@@ -272,3 +273,12 @@ def test_a_slice_that_ends_with_the_last_gang_asks_for_the_rest_of_the_cycle():
     while world.state.changes:
         plan = world.cycle()
     assert plan.wake_at == world.now
+
+
+def test_an_elastic_member_within_the_guarantee_goes_before_a_borrower_in_the_cycle_that_starts_its_gang():
+    members = [
+        pod(f"g-{n}", 1, namespace="a", gang="g", minimum=1, priority=5 * n, preemptionPolicy="Never") for n in range(2)
+    ]
+    too_large = pod("large", 8, namespace="a", priority=3)
+    world = EngineWorld(node("n1", 2), queue("a", guaranteed={GPU: 2}), pod("borrower", 1), too_large, members)
+    Expect({"g-*": BOUND, "borrower": NO_ROOM}).run(world)

@@ -1,13 +1,12 @@
 """The order in which ready applications are tried. It is kept between cycles, so a cycle pays for what changed."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from scheduler.engine.cluster.nodes import NodeTable
 from scheduler.engine.cluster.queues import QueueTree
 from scheduler.engine.cluster.quota import guarantor
-from scheduler.engine.work.applications import MENDER, PREEMPTOR, Application
+from scheduler.engine.work.applications import MENDER, PREEMPTOR, Application, Line
 from scheduler.engine.work.backlog import Backlog
 from scheduler.engine.work.fairness import FairOrder, NextOf
 from scheduler.model.resources import Totals
@@ -74,17 +73,22 @@ class Order:
     def _guaranteed(self, tier: int, levels: slice) -> Iterator[Application]:
         tree, ready = self._tree, self._backlog.ready
         # Until quota is freed allocations only grow, so a line that was passed over need not be judged again.
-        passed: Counter[str] = Counter()
+        passed: dict[str, list[Line]] = {}
         outside = self._backlog.outside_guarantee[tier == _OWN_GUARANTEE]
 
         def first_within(account: str) -> Application | None:
             queues = tuple([queue for queue in tree.path(account)[levels] if queue.guaranteed])
-            for line in islice(ready.get(account, ()), passed[account], None) if queues else ():
+            if not queues:
+                return None
+            lines, skipped = ready.get(account, []), passed.setdefault(account, [])
+            if skipped and lines[len(skipped) - 1 : len(skipped)] != skipped[-1:]:  # a start has refiled its gang
+                skipped.clear()
+            for line in islice(lines, len(skipped), None):
                 if line not in outside:
                     if guarantor(tree, queues, line.asked):
                         return line.head
                     outside[line] = None
-                passed[account] += 1
+                skipped.append(line)
             return None
 
         # Since an account was looked at, its siblings may have used up the guarantee that they share.
