@@ -3,8 +3,13 @@
 import asyncio
 
 import msgspec
+import pytest
 
+from scheduler.kube.mirror import Mirror
 from scheduler.operator.arrears import Arrears
+from scheduler.operator.kopf_requests import WatchBody
+
+BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"7"}}}\n'
 
 
 def line(kind, uid):
@@ -55,3 +60,24 @@ def test_deletions_that_a_relist_hides_are_made_up_for():
 
     owed = [line("DELETED", uid) for uid in ("added", "in a list that was cut", "listed")]
     assert sorted(asyncio.run(relist()).splitlines(keepends=True)) == owed
+
+
+def test_kopf_is_told_how_far_the_watch_has_come():
+    deferred = b'{"type":"DELETED","object":{"metadata":{"uid":"bound","resourceVersion":"7"}}}\n'
+
+    async def read():
+        return await anext(Arrears(lambda uid: True, asyncio.Event()).lines_of(Body(deferred)))
+
+    assert asyncio.run(read()) == BOOKMARK.strip()
+
+
+@pytest.mark.parametrize(("sent", "backs_off"), [(b"", True), (BOOKMARK, False)])
+def test_a_short_watch_is_a_failure_only_if_it_got_nowhere(sent, backs_off):
+    async def watch():
+        body, retries = Body(sent), {}
+        arrears = Arrears(lambda uid: False, asyncio.Event())
+        async for _ in WatchBody(body, Mirror("pods"), retries, arrears).iter_chunked(1):
+            body.is_ended = True
+        return retries
+
+    assert bool(asyncio.run(watch())) is backs_off

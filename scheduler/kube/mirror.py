@@ -115,7 +115,7 @@ async def follow(
     while True:
         began = time.monotonic()
         try:
-            since = since or await _list(api, path, params, mirror, handle)
+            first = since = since or await _list(api, path, params, mirror, handle)
             async for events in api.watch(path, params, since, accept):
                 mirror.set_watching(True)
                 for event in events:
@@ -124,7 +124,7 @@ async def follow(
                 if events:
                     since, retries = identify(events[-1].object).resource_version, Retries()
                 mirror.version = int(since)
-            if time.monotonic() - began < 1:
+            if since == first and time.monotonic() - began < 1:
                 raise ApiError(NO_ANSWER, "the watch ended at once")
             retries = Retries()
         except ApiError as error:

@@ -45,7 +45,17 @@ class Arrears:
 
     async def lines_of(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
         async for lines in event_lines(self._chunks(body)):
-            news = [line for line in lines.split(b"\n") if line and self._is_news(_decode_event(line))]
+            news, passed = [], ""
+            for line in filter(None, lines.split(b"\n")):
+                if self._is_news(event := _decode_event(line)):
+                    news.append(line)
+                    passed = ""
+                else:
+                    passed = event.object.metadata.resource_version
+            if passed:  # or kopf would resume from before all these
+                news.append(
+                    msgspec.json.encode({"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": passed}}})
+                )
             is_due = self._binds_idle.is_set() or len(self._owed) >= _MOST
             due = [self._owed.popleft() for _ in range(min(len(self._owed), _AT_ONCE) * is_due)]
             ends = ({"type": "DELETED", "object": {"metadata": {"uid": uid}, "spec": {}}} for uid in due)

@@ -19,7 +19,7 @@ _KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
 _STEADY_SECONDS = 2  # a watch that lasted this long ends a run of failures
 
 
-class _WatchBody:
+class WatchBody:
     """What kopf reads of a watch. Any error in it but expiry would end the operator, so each is told as expiry,
     which makes kopf list again. It also gets the pause that kopf does not make between failed watches."""
 
@@ -32,11 +32,12 @@ class _WatchBody:
         return getattr(self._body, name)
 
     async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
-        began, name, failure = time.monotonic(), self._mirror.name, None
+        began, name, failure, has_advanced = time.monotonic(), self._mirror.name, None, False
         try:
             async for lines in (
                 self._arrears.lines_of(self._body) if self._arrears else event_lines(self._body.iter_any())
             ):
+                has_advanced |= b'"resourceVersion"' in lines
                 yield lines + b"\n"
         except ApiError as error:
             failure = error
@@ -45,7 +46,8 @@ class _WatchBody:
         except aiohttp.ClientError:
             pass  # kopf resumes a cut watch just as one that ended
         self._mirror.set_watching(False)
-        if time.monotonic() - began > _STEADY_SECONDS:
+        # The server buffers only ten events for a watch by spec.nodeName, and so closes it again and again in a burst.
+        if time.monotonic() - began > _STEADY_SECONDS or (has_advanced and not failure):
             self._retries.pop(name, None)
         else:
             await self._retries.setdefault(name, Retries()).pause(failure or ApiError(NO_ANSWER, "the watch ended"))
@@ -76,7 +78,7 @@ def tend_requests(mirrors: dict[str, Mirror], arrears: Arrears) -> aiohttp.Clien
             raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {request.url.name}")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
-            body = _WatchBody(response.content, mirror, retries, own_arrears)
+            body = WatchBody(response.content, mirror, retries, own_arrears)
             response.content = cast(aiohttp.StreamReader, body)
         elif response.ok:
             page = msgspec.json.decode(await response.read(), type=Page)
