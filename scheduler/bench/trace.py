@@ -12,7 +12,7 @@ from scheduler.bench.trace_files import NODE_LIST, POD_LIST, Room, TraceNode, Tr
 from scheduler.model.errors import BerthError
 from scheduler.sandbox import manifests
 from scheduler.sandbox.client import Object
-from scheduler.sandbox.manifests import NAMESPACE, PODS_PER_NODE
+from scheduler.sandbox.manifests import NAMESPACE
 
 _MODEL = "bench.berth.dev/model"
 Models = tuple[str, ...]
@@ -25,7 +25,7 @@ class Trace:
     resource: str  # what its GPUs are called
 
     @classmethod
-    def read(cls, directory: Path, pod_list: str, seed: int, resource: str = manifests.GPU) -> "Trace":
+    def read(cls, directory: Path, pod_list: str, seed: int, resource: str) -> "Trace":
         """Pods are taken until the next would ask for more GPUs than there are."""
         if not re.fullmatch(r"[a-z0-9.-]+/[\w.-]+", resource, re.ASCII):
             raise BerthError(f"--resource must be an extended resource such as example.com/gpu, and not {resource!r}")
@@ -47,7 +47,7 @@ class Trace:
 
     def node_manifests(self) -> Iterator[Object]:
         for name, node in self.nodes.items():
-            yield manifests.node(name, self._amounts(node.room) | {"pods": str(PODS_PER_NODE)}, {_MODEL: node.model})
+            yield manifests.node(name, self._amounts(node.room), {_MODEL: node.model})
 
     def pod_manifest(self, name: str, scheduler_name: str) -> Object:
         pod = self.pods[name]

@@ -80,7 +80,7 @@ class GroupStatus:
         body = record.body
         generation = body["metadata"]["generation"]
         if not record.verdict or record.verdict[0] != generation:
-            record.verdict = generation, is_ours(body, self._cache.state.profiles, (), await self._read_owner(body))
+            record.verdict = generation, is_ours(body, self._cache.state.profiles, await self._read_owner(body))
         return record.verdict[1]
 
     async def _read_owner(self, group: Json) -> Json | None:

@@ -70,24 +70,21 @@ def volcano_job(scheduler, *of_tasks):
 
 
 @pytest.mark.parametrize(
-    ("profiles", "members", "owner", "expected"),
+    ("profiles", "owner", "expected"),
     [
-        (["berth"], ["berth"], None, True),
-        (["berth"], ["berth", "volcano"], None, False),
-        (["berth"], ["volcano"], pytorch_job(), False),
-        (["berth", "volcano"], [], None, False),
-        (["berth"], [], pytorch_job(), True),
-        (["berth"], [], pytorch_job("a-namesake-has-another-uid"), False),
-        (["berth"], [], pytorch_job(scheduler=""), False),
-        (["berth", "volcano"], [], pytorch_job(scheduler=""), True),
-        (["berth", "volcano"], [], pytorch_job(scheduler="other"), False),
-        (["berth"], [], volcano_job("berth", "", ""), True),
-        (["berth"], [], volcano_job("berth", "", "volcano"), False),
-        (["berth"], [], volcano_job("berth"), False),
+        (["berth", "volcano"], None, False),
+        (["berth"], pytorch_job(), True),
+        (["berth"], pytorch_job("a-namesake-has-another-uid"), False),
+        (["berth"], pytorch_job(scheduler=""), False),
+        (["berth", "volcano"], pytorch_job(scheduler=""), True),
+        (["berth", "volcano"], pytorch_job(scheduler="other"), False),
+        (["berth"], volcano_job("berth", "", ""), True),
+        (["berth"], volcano_job("berth", "", "volcano"), False),
+        (["berth"], volcano_job("berth"), False),
     ],
 )
-def test_whose_group_it_is(profiles, members, owner, expected):
-    assert is_ours(training_operator(VOLCANO)[0], profiles, members, owner) is expected
+def test_whose_group_it_is(profiles, owner, expected):
+    assert is_ours(training_operator(VOLCANO)[0], profiles, owner) is expected
 
 
 @pytest.mark.parametrize(

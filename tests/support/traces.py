@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from scheduler.bench.packing import Ledger
-from scheduler.bench.trace import PODS_PER_NODE, Trace
+from scheduler.bench.trace import Trace
 from scheduler.bench.trace_files import NODE_LIST, POD_LIST
 from scheduler.engine.cycle import cycle
 from scheduler.engine.state import State
@@ -19,6 +19,7 @@ from scheduler.model.nodes import Node
 from scheduler.model.pods import Pod
 from scheduler.model.rules import NodeRules
 from scheduler.model.selectors import Requirement
+from scheduler.sandbox.manifests import PODS_PER_NODE
 
 DEVICE = "example.com/npu"
 # Of every 20 nodes: how many, and their CPUs, GiB, devices and model.

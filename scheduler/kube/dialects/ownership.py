@@ -36,11 +36,11 @@ def waiting_owner_path(group: Json) -> str | None:
     return path_of(f"{owner['kind'].lower()}s", owner["name"], namespace=namespace, api=owner["apiVersion"])
 
 
-def is_ours(group: Json, profiles: Collection[str], members: Collection[str], owner: Json | None = None) -> bool:
-    """`members` are its pods' schedulerNames. With no pods the owner's templates decide, and in doubt it is not."""
-    asked = set(members)
-    if not asked and owner and owner["metadata"]["uid"] == _controller(group).get("uid"):
-        asked = set(_schedulers(owner.get("spec"), _UNNAMED))
+def is_ours(group: Json, profiles: Collection[str], owner: Json | None) -> bool:
+    """For a group with no pods: its owner's templates decide, and in doubt it is not."""
+    if not owner or owner["metadata"]["uid"] != _controller(group).get("uid"):
+        return False
+    asked = set(_schedulers(owner.get("spec"), _UNNAMED))
     return bool(asked) and asked.issubset(profiles)
 
 
