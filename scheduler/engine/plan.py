@@ -37,7 +37,7 @@ class Victim(NamedTuple):
 
 
 class Eviction(NamedTuple):
-    """Pods to evict, all or none: a released gang's, or those in the way of the promises' members."""
+    """Pods to evict together: a released gang's, or those in the way of the promises' members."""
 
     victims: list[Victim]
     promises: Sequence[Promise] = ()

@@ -32,7 +32,7 @@ class Lease:
         self._collection = path_of("leases", namespace=api.credentials.namespace, api=f"{GROUP}/v1")
         self._path = f"{self._collection}/{NAME}"
         self.annotations: Callable[[], dict[str, str]] = dict  # published with each renewal
-        self.found: dict[str, str] = {}  # its annotations, as they were when last read
+        self.found: dict[str, str] = {}  # its annotations, as they were just before this process last wrote it
         self._held_until = 0.0
         self._seen: dict[str, Any] = {}
         self._seen_at = 0.0

@@ -1,4 +1,4 @@
-"""Queue objects to the model."""
+"""Queue objects: where they are, which of them this release serves, and their decoding."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The labels and annotations that users write and Berth reads."""
+"""The labels and annotations that Berth reads and writes."""
 
 QUEUE = "berth.dev/queue"
 GANG = "berth.dev/gang"

@@ -1,7 +1,7 @@
 """Evicts through the Eviction API, apart from binds.
 
 Nothing is evicted until the API server has agreed, in dry runs, to the whole set and to the preemptor's binding, and
-the preemptor's nodes are on record. So a refusal or a crash costs no work.
+the preemptor's nodes are on record. So a refusal or a crash costs no work. A lone victim needs no dry run.
 """
 
 import asyncio

@@ -19,7 +19,7 @@ class Process:
     def __init__(self, name: str, command: Sequence[str | Path], directory: Path, group: int) -> None:
         self.name, self.command = name, command
         self.log = directory / f"{name}.log"
-        # Nothing of the user's own cluster or home reaches a child.
+        # KUBECONFIG and the like would point a child at the user's own cluster.
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("KUBE")}
         with self.log.open("ab") as log:
             self.popen = subprocess.Popen(

@@ -19,7 +19,7 @@ from scheduler.model.pods import Phase, Pod
 
 _LOOK_AGAIN = 5.0
 _MOST_LINES_TRIED = 32
-# In units of gangTimeout. The back-off doubles with each release, and is forgotten after the longest has passed.
+# In units of gangTimeout. The back-off doubles with each release, and is forgotten after twice the longest.
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 12
 
 

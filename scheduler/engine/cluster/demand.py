@@ -11,7 +11,7 @@ from scheduler.model.pods import Phase, Pod
 from scheduler.model.resources import Amounts, Totals, add_under, is_device
 from scheduler.model.rules import NodeRules
 
-# Only the largest wants are weighed, which bounds the cost of a placement however varied the pods are.
+# Only the wants with the most demand are weighed, which bounds the cost of a placement however varied the pods are.
 MOST_WANTS = 16
 WAITING = ""
 

@@ -20,7 +20,7 @@ from scheduler.model.resources import Amounts, Totals, add
 from scheduler.model.storage import Choice
 from scheduler.model.waits import Wait
 
-PREEMPTOR, MENDER, ORDINARY = range(3)
+PREEMPTOR, MENDER, ORDINARY = range(3)  # a mender is any application that `is_owed_room`
 MOST_WASTED_ROUNDS = 3  # then a pod preempts no more. Whatever the cause, that ends a loop
 Rank = tuple[int, int, Age]
 by_rank = attrgetter("rank")
