@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scheduler.kube.owners import controller_of
 from scheduler.engine.cluster.facts import Fact
 from scheduler.kube.disks import DRIVER_OF_PROVISIONER, disk_attachment
 from scheduler.kube.mirror import Stream
@@ -162,7 +163,7 @@ def _claim(source: _Claim) -> Claim:
         volume=spec.volume_name,
         is_bound=bool(spec.volume_name) and "pv.kubernetes.io/bind-completed" in metadata.annotations,
         selected_node=metadata.annotations.get(names.SELECTED_NODE, ""),
-        owner=next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
+        owner=owner.uid if (owner := controller_of(metadata)) else "",
         defect="is being deleted" if metadata.deletion_timestamp else "has lost its volume" if is_lost else "",
         **_common(metadata, spec, spec.resources.requests),
     )

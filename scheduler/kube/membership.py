@@ -2,6 +2,7 @@
 
 import re
 
+from scheduler.kube.owners import controller_of, workload_of
 from scheduler.kube.objects import Metadata, Owner, PodObject
 from scheduler.model import names
 from scheduler.model.gangs import DEPLOYMENT, GangKey, Membership, Topology
@@ -24,7 +25,7 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     topology, topology_fault = _topology(metadata)
     fault = fault or role_fault
 
-    controller = next((owner for owner in metadata.owner_references if owner.controller), None)
+    controller = controller_of(metadata)
     if name := metadata.labels.get(names.GANG):
         key = GangKey(metadata.namespace, name)
     elif controller and (minimum or role_minimum or fault):
@@ -48,9 +49,8 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
 
 def _key_of_controller(metadata: Metadata, controller: Owner) -> GangKey:
     """A Deployment is one gang across its ReplicaSets, or a rolling update could never bring the new one's minimum."""
-    suffix = f"-{metadata.labels.get('pod-template-hash')}"
-    if controller.kind == "ReplicaSet" and controller.name.endswith(suffix):
-        return GangKey(metadata.namespace, controller.name.removesuffix(suffix), DEPLOYMENT)
+    if (workload := workload_of(metadata)) and workload[0] != controller.kind:
+        return GangKey(metadata.namespace, workload[1], DEPLOYMENT)
     return GangKey(metadata.namespace, controller.name, controller.uid)
 
 

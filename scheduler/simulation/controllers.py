@@ -6,13 +6,13 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
+from scheduler.kube.owners import TEMPLATE_HASH, controller_of
 from scheduler.kube.objects import Condition, Metadata, Owner, Part, PodObject, PodSpec
 from scheduler.simulation.admission import ExtraSpec
 from scheduler.simulation.manifest import Body
 
 MOST_CREATED = 150_000  # all that a Kubernetes cluster supports
 _Count = Annotated[int, msgspec.Meta(ge=0, le=MOST_CREATED)]
-_HASH = "pod-template-hash"
 _INDEX = "batch.kubernetes.io/job-completion-index"
 _JOB_CONTROLLER = "kubernetes.io/job-controller"
 _JOB_ENDS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
@@ -74,19 +74,6 @@ def read_workload(body: Body) -> Workload:
     return workload
 
 
-def controller_of(metadata: Metadata) -> Owner | None:
-    return next((owner for owner in metadata.owner_references if owner.controller), None)
-
-
-def workload_of(metadata: Metadata) -> tuple[str, str] | None:
-    """The kind and name of what a user wrote to get this pod."""
-    if (owner := controller_of(metadata)) is None:
-        return None
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix := f"-{metadata.labels.get(_HASH)}"):
-        return "Deployment", owner.name.removesuffix(suffix)
-    return owner.kind, owner.name
-
-
 def newcomers(kind: str, workload: Workload, pods: list[PodObject], taken: Container[str]) -> list[Newcomer]:
     """`pods` are its own, and `taken` the names of all in its namespace."""
     if workload.metadata.deletion_timestamp:
@@ -139,8 +126,8 @@ def _replicas(workload: Workload, owner: Owner, pods: list[PodObject], taken: Co
         if workload.spec.paused and not pods:
             return
         newest = max(pods, key=lambda pod: str(pod.metadata.creation_timestamp or ""), default=None)
-        labels = {_HASH: newest.metadata.labels.get(_HASH, "new") if newest else "new"}
-        fresh = Owner(owner.uid, f"{stem}-{labels[_HASH]}", "ReplicaSet", True)
+        labels = {TEMPLATE_HASH: newest.metadata.labels.get(TEMPLATE_HASH, "new") if newest else "new"}
+        fresh = Owner(owner.uid, f"{stem}-{labels[TEMPLATE_HASH]}", "ReplicaSet", True)
         owner = (newest and controller_of(newest.metadata)) or fresh
     wanted = max(0, workload.spec.replicas - sum(map(_is_active, pods)))
     yield from (Newcomer(name, owner, labels) for name in islice(_free_names(stem, taken), wanted))

@@ -6,17 +6,16 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from scheduler.kube.owners import controller_of, workload_of
 from scheduler.kube.objects import Metadata, PodObject
 from scheduler.simulation.admission import Admission, PriorityTerms, Refused
 from scheduler.simulation.controllers import (
     MOST_CREATED,
     Newcomer,
     Workload,
-    controller_of,
     has_ended,
     newcomers,
     read_workload,
-    workload_of,
 )
 from scheduler.simulation.inventory import Inventory, is_new
 from scheduler.simulation.kinds import WORKLOADS

@@ -9,7 +9,7 @@ from scheduler.engine.cluster.queues import queue_of
 from scheduler.engine.work.applications import Waiter
 from scheduler.kube.objects import Metadata
 from scheduler.model.pods import Phase, Pod
-from scheduler.simulation.controllers import workload_of
+from scheduler.kube.owners import workload_of
 from scheduler.simulation.inventory import is_new
 from scheduler.simulation.loading import World
 from scheduler.simulation.queue_checks import broken_queues

@@ -84,6 +84,7 @@ def _held_nodes(state: State) -> Iterator[Reading]:
         "preemptor": [each.holds.values() for each in state.promises if each.is_firm],
         "reservation": [each.holds.values() for each in state.promises if not each.is_firm],
         "replacement": [holds.keys() for holds in state.vacancies.values()],
+        "group": [held.values() for each in state.remainders.values() for held in each.holds.values()],
     }
     for owner, groups in owners.items():
         yield catalogue.HELD_NODES, (owner,), len({hold.pod.node for holds in groups for hold in holds})

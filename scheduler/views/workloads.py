@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from scheduler.kube.owners import workload_of
 from scheduler.engine.work.gangs import Gang
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
@@ -147,7 +148,7 @@ async def _list_groups(api: Api, namespace: str, group: str) -> dict[GangKey, Gr
 def _belongs_to(pod: PodObject, kind: str, name: str) -> bool:
     """An operator's kind of job, such as a PyTorchJob, counts as a Job."""
     if kind == "Deployment":
-        kind, name = "ReplicaSet", f"{name}-{pod.metadata.labels.get('pod-template-hash')}"
+        return workload_of(pod.metadata) == (kind, name)
     return any(owner.kind.endswith(kind) and owner.name == name for owner in pod.metadata.owner_references)
 
 

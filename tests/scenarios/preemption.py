@@ -149,6 +149,11 @@ SCENARIOS = {
         Create(pod("high", 2, namespace="a", **HIGH), pod("too-large", 5, namespace="a", **HIGH)),
         Expect({"high": BOUND, "a-*": {BOUND: 2}, "too-large": AT_LIMIT}),
     ],
+    "another queue's budget is not named": [
+        *running(guaranteed("a", 1), queue("b"), node("n1", 1), pod("low", 1, namespace="b", labels=X)),
+        Create(budget("keep", X, keeps=1, of=1, namespace="b"), pod("owed", 1, namespace="a")),
+        Expect({"owed": Says(NO_ROOM, "a disruption budget on another queue's pods"), "low": BOUND}),
+    ],
     "a budget that allows one of two victims is named": [
         *running(node("n1", 8), pods("low", 2, 4, labels=X)),
         Create(budget("keep", X, keeps=1, of=2), pod("high", 8, **HIGH)),

@@ -69,8 +69,7 @@ def _park(run: Run, line: Line, wait: Wait) -> None:
 
 
 def _try_safely(run: Run, transaction: Transaction, application: Application) -> Wait | None:
-    """A fault in placing one application is undone by its transaction, and must not stop the others."""
-    try:
+    with run.guarding(application):
         if not (application.promise or application.is_owed_room):
             return _try(run, transaction, application)
         state = run.state
@@ -82,9 +81,7 @@ def _try_safely(run: Run, transaction: Transaction, application: Application) ->
             transaction.rollback()
         with state.holds.lifted(own + remainder_for(state, application)):
             return _try(run, transaction, application)
-    except Exception as error:
-        run.plan.errors.append((application.members[0].pod, error))
-        return Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
+    return Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
 
 
 def _try(run: Run, transaction: Transaction, application: Application) -> Wait | None:

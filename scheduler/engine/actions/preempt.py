@@ -136,14 +136,12 @@ class _Preemptor:
     def serve(self, line: Line) -> None:
         run, state, application, steps = self._run, self._state, line.head, self._run.steps
         run.plan.applications_tried[application.profile, run.action] += 1
-        try:
+        is_served = False
+        with run.guarding(application):
             if line.is_preempting and self._still_holds(application):
                 del state.backlog.contenders[line]
                 return
             is_served = self._search(application)
-        except Exception as error:  # as in allocate, one application's fault stops nothing else
-            run.plan.errors.append((application.members[0].pod, error))
-            is_served = False
         run.steps += 8  # what any search costs
         if not is_served:
             del state.backlog.contenders[line]
@@ -198,7 +196,7 @@ class _Preemptor:
                     return (standing, cleared), None
                 if not cleared and victims.is_hindered and not hindrance:
                     unrestrained = clear(self._run, groups, first.topology, self._victims_for(standing, False), limits)
-                    hindrance = words.hindrance(self._run, unrestrained.pods) if unrestrained else None
+                    hindrance = words.hindrance(self._run, first.account, unrestrained.pods) if unrestrained else None
         return None, hindrance
 
     def _own_holds_lifted(self, together: list[Application]) -> AbstractContextManager[None]:

@@ -117,14 +117,11 @@ def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
     application, checkpoint = line.head, transaction.checkpoint()
     run.budget -= len(application.members)
     run.plan.applications_tried[application.profile, run.action] += 1
-    try:
-        with run.state.holds.lifted(own_holds(application)):
-            return not _is_at_limit(run.state, line) and fits(run, transaction, application)
-    except Exception as error:  # as in allocate, one application's fault stops nothing else
-        run.plan.errors.append((application.members[0].pod, error))
-        return False
-    finally:
-        transaction.rollback(checkpoint)
+    would_start = False
+    with run.guarding(application), run.state.holds.lifted(own_holds(application)):
+        would_start = not _is_at_limit(run.state, line) and fits(run, transaction, application)
+    transaction.rollback(checkpoint)
+    return would_start
 
 
 def _is_at_limit(state: State, line: Line) -> bool:

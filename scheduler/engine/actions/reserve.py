@@ -91,13 +91,10 @@ def _plan_first(run: Run, applications: Iterator[Application]) -> bool:
             line.next_reservation = run.now + min(max(state.config.reserve_after, 1), _LONGEST_RECHECK)
             excesses = find_excesses(tree, tree.path(line.account), line.asked)
             state.nominations.view_as(application.priority)
-            try:
-                with state.holds.lifted(own_holds(application)):
-                    is_hopeless = any(each.is_hopeless for each in excesses)
-                    cleared = None if is_hopeless else clear(run, application.groups, application.topology, stayers)
-            except Exception as error:  # as in allocate, one application's fault stops nothing else
-                run.plan.errors.append((application.members[0].pod, error))
-                cleared = None
+            cleared = None
+            with run.guarding(application), state.holds.lifted(own_holds(application)):
+                if not any(each.is_hopeless for each in excesses):
+                    cleared = clear(run, application.groups, application.topology, stayers)
             if cleared:
                 nodes = set(cleared.seats.values())
                 awaited = cleared.pods + [pod for pod in leaving if pod.node in nodes]

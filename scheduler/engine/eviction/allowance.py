@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from scheduler.engine.cluster.budgets import Budgets
 from scheduler.engine.cluster.queues import Queue, account_of_bound
 from scheduler.engine.cluster.quota import within_guarantee
-from scheduler.engine.eviction.candidates import Allowance, Choice
+from scheduler.engine.eviction.candidates import Allowance, Picks
 from scheduler.model.gangs import GangKey
 from scheduler.model.resources import Amounts, Totals, add, is_device
 
@@ -33,7 +33,7 @@ class Bounds(Allowance):
     returns: dict[str, frozenset[_Return]]
     broken: frozenset[GangKey] = frozenset()
 
-    def after(self, choice: Choice) -> Self | None:
+    def after(self, choice: Picks) -> Self | None:
         price = self.budgets.price(pod for unit in choice for pod in unit.pods) if self.budgets else Counter()
         if self.budgets and self.budgets.against(price, self.spent):
             return None

@@ -45,13 +45,13 @@ class Unit:
             add_under(self.by_node, pod.node, pod.requests, 1)
 
 
-Choice = Mapping[Unit, frozenset[str]]  # each with the short resources that it was chosen for, if any
+Picks = Mapping[Unit, frozenset[str]]  # each with the short resources that it was chosen for, if any
 
 
 class Allowance:
     """What may still be taken. This one has no bounds."""
 
-    def after(self, choice: Choice) -> Self | None:
+    def after(self, choice: Picks) -> Self | None:
         return self
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
-from scheduler.engine.eviction.candidates import Allowance, Candidates, Choice, Unit
+from scheduler.engine.eviction.candidates import Allowance, Candidates, Picks, Unit
 from scheduler.engine.placing.eligibility import feasible_nodes, pod_rules_of
 from scheduler.engine.plugins.base import EVERYWHERE, OWN_NODE, Obstacle
 from scheduler.engine.run import Run
@@ -42,7 +42,7 @@ class Offers:
         self.taken: Chosen = {}
         self.allowance: Allowance = candidates.allowance
 
-    def take(self, transaction: Transaction, choice: Choice) -> bool:
+    def take(self, transaction: Transaction, choice: Picks) -> bool:
         if allowance := self.allowance.after(choice):
             self.allowance = allowance
             self.taken |= choice

@@ -33,14 +33,14 @@ def victim(state: State, application: Application, standing: Standing, pod: Pod)
     return Victim(pod, Cause.RECLAIM, f"Evicted to make room for {who} in queue {queue}. {why}.")
 
 
-def hindrance(run: Run, pods: list[Pod]) -> Hindrance | None:
+def hindrance(run: Run, account: str, pods: list[Pod]) -> Hindrance | None:
     """What keeps these pods from being evicted."""
     state = run.state
     ripe_at = max((pod.started + min_runtime_of(state, account_of_bound(pod)) for pod in pods), default=0)
     if budget := state.budgets.against(state.budgets.price(pods), state.spent_budgets()):
-        return Hindrance(
-            f"disruption budget {budget} keeps it from preempting", "wait for pods to end, or relax the budget"
-        )
+        is_own = any(account_of_bound(pod) == account and budget in state.budgets.covering(pod) for pod in pods)
+        which = f"disruption budget {budget}" if is_own else "a disruption budget on another queue's pods"
+        return Hindrance(f"{which} keeps it from preempting", "wait for pods to end, or relax the budget")
     if ripe_at > run.wall:
         return Hindrance("the pods that it could preempt are within their minRuntime", f"wait until {moment(ripe_at)}")
     return None

@@ -1,0 +1,18 @@
+"""Who made an object."""
+
+from scheduler.kube.objects import Metadata, Owner
+
+TEMPLATE_HASH = "pod-template-hash"
+
+
+def controller_of(metadata: Metadata) -> Owner | None:
+    return next((owner for owner in metadata.owner_references if owner.controller), None)
+
+
+def workload_of(metadata: Metadata) -> tuple[str, str] | None:
+    """The kind and name of what a user wrote to get this pod."""
+    if (owner := controller_of(metadata)) is None:
+        return None
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix := f"-{metadata.labels.get(TEMPLATE_HASH)}"):
+        return "Deployment", owner.name.removesuffix(suffix)
+    return owner.kind, owner.name
