@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from scheduler.kube.owners import controller_of
 from scheduler.engine.cluster.facts import Fact
 from scheduler.kube.disks import DRIVER_OF_PROVISIONER, disk_attachment
 from scheduler.kube.mirror import Stream
@@ -16,6 +15,7 @@ from scheduler.kube.objects import (
     Quantities,
     Resources,
 )
+from scheduler.kube.owners import controller_of
 from scheduler.kube.pod_rules import decode_selector
 from scheduler.kube.sharing import shared
 from scheduler.model import names

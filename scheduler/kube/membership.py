@@ -2,8 +2,8 @@
 
 import re
 
-from scheduler.kube.owners import controller_of, workload_of
 from scheduler.kube.objects import Metadata, Owner, PodObject
+from scheduler.kube.owners import controller_of, workload_of
 from scheduler.model import names
 from scheduler.model.gangs import DEPLOYMENT, GangKey, Membership, Topology
 from scheduler.model.waits import Reason, Wait

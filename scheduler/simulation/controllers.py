@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from scheduler.kube.owners import TEMPLATE_HASH, controller_of
 from scheduler.kube.objects import Condition, Metadata, Owner, Part, PodObject, PodSpec
+from scheduler.kube.owners import TEMPLATE_HASH, controller_of
 from scheduler.simulation.admission import ExtraSpec
 from scheduler.simulation.manifest import Body
 

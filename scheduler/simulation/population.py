@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from scheduler.kube.owners import controller_of, workload_of
 from scheduler.kube.objects import Metadata, PodObject
+from scheduler.kube.owners import controller_of, workload_of
 from scheduler.simulation.admission import Admission, PriorityTerms, Refused
 from scheduler.simulation.controllers import (
     MOST_CREATED,

@@ -8,8 +8,8 @@ from msgspec import Struct
 from scheduler.engine.cluster.queues import queue_of
 from scheduler.engine.work.applications import Waiter
 from scheduler.kube.objects import Metadata
-from scheduler.model.pods import Phase, Pod
 from scheduler.kube.owners import workload_of
+from scheduler.model.pods import Phase, Pod
 from scheduler.simulation.inventory import is_new
 from scheduler.simulation.loading import World
 from scheduler.simulation.queue_checks import broken_queues

@@ -165,7 +165,7 @@ HELD_NODES = _define(
     "held_nodes",
     "gauge",
     "owner",
-    "Nodes with room held: for a `preemptor`, the `reservation`, a lost member's `replacement` or the rest of a `group`.",
+    "Nodes with room held: for a `preemptor`, the `reservation`, a `replacement` member or the rest of a `group`.",
 )
 OLDEST_WAITING = _define(
     "oldest_waiting_seconds", "gauge", "queue", "The age of the queue's oldest pending pod that is not gated, or 0."

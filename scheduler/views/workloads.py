@@ -7,11 +7,11 @@ from typing import Literal
 
 import msgspec
 
-from scheduler.kube.owners import workload_of
 from scheduler.engine.work.gangs import Gang
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition
+from scheduler.kube.owners import workload_of
 from scheduler.kube.pods import phase_of
 from scheduler.model import names
 from scheduler.model.errors import BerthError
