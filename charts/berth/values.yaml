@@ -42,7 +42,7 @@ dashboard:  # a ConfigMap for Grafana's dashboard sidecar
     grafana_dashboard: "1"
 
 resources:
-  requests: {cpu: 500m, memory: 512Mi}
+  requests: {cpu: 500m, memory: 768Mi}
 
 priorityClassName: ""  # default: one that the chart creates
 flowSchema:
