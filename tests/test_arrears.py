@@ -13,7 +13,7 @@ BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"7"}}}\n
 
 
 def line(kind, uid):
-    return msgspec.json.encode({"type": kind, "object": {"metadata": {"uid": uid}, "spec": {}}}) + b"\n"
+    return msgspec.json.encode({"type": kind, "object": {"metadata": {"uid": uid, "labels": {}}}}) + b"\n"
 
 
 class Body:
@@ -74,10 +74,10 @@ def test_kopf_is_told_how_far_the_watch_has_come():
 @pytest.mark.parametrize(("sent", "backs_off"), [(b"", True), (BOOKMARK, False)])
 def test_a_short_watch_is_a_failure_only_if_it_got_nowhere(sent, backs_off):
     async def watch():
-        body, retries = Body(sent), {}
-        arrears = Arrears(lambda uid: False, asyncio.Event())
-        async for _ in WatchBody(body, Mirror("pods"), retries, arrears).iter_chunked(1):
+        body, mirror = Body(sent), Mirror("pods")
+        mirror.set_absent()
+        async for _ in WatchBody(body, mirror, Arrears(lambda uid: False, asyncio.Event())).iter_chunked(1):
             body.is_ended = True
-        return retries
+        return mirror.is_current
 
-    assert bool(asyncio.run(watch())) is backs_off
+    assert asyncio.run(watch()) is not backs_off

@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 
 import typer
@@ -18,6 +19,7 @@ for command in (run.run, explain.explain, queues.queues, gangs.gangs, simulate.s
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a spinning thread for each core of the node
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Self
 from urllib.parse import quote
@@ -26,6 +26,7 @@ _LARGEST_PAGE = 5000  # pages of a long list grow, since etcd counts all the res
 WATCH_SECONDS = 60
 CONNECT_SECONDS = 10
 NO_ANSWER = 0
+_NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 
 Params = Mapping[str, str]
 
@@ -57,7 +58,8 @@ class WatchEvent(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-_events = msgspec.json.Decoder(WatchEvent)
+decode_page = msgspec.json.Decoder(Page).decode
+decode_events = msgspec.json.Decoder(WatchEvent).decode_lines
 
 
 def plural_of(kind: str) -> str:
@@ -106,26 +108,25 @@ class Api:
         )
 
     async def get(self, path: str, params: Params | None = None, accept: str = JSON) -> bytes:
-        async with self._open("GET", path, params, {"Accept": accept}) as response:
-            return await response.read()
+        return await self._exchange("GET", path, params, {"Accept": accept}, None)
 
     async def send(self, method: str, path: str, body: object, content_type: str = JSON) -> bytes:
-        data = msgspec.json.encode(body)
-        async with self._open(method, path, None, {"Content-Type": content_type}, data) as response:
-            return await response.read()
+        return await self._exchange(method, path, None, {"Content-Type": content_type}, msgspec.json.encode(body))
 
     async def pages(self, path: str, params: Params, accept: str = JSON) -> AsyncIterator[Page]:
         """Each is asked for before the last is yielded, so that the server and the caller work side by side."""
-        size = PAGE_SIZE
-        page = msgspec.json.decode(await self.get(path, {**params, "limit": str(size)}, accept), type=Page)
+
+        async def fetch(size: int, place: Params) -> Page:
+            return decode_page(await self.get(path, {**params, "limit": str(size), **place}, accept))
+
+        page = await fetch(size := PAGE_SIZE, {})
         while page.metadata.token:
             size = min(size + size // 8, _LARGEST_PAGE)
-            rest = {**params, "limit": str(size), "continue": page.metadata.token}
-            following = asyncio.create_task(self.get(path, rest, accept))
+            following = asyncio.create_task(fetch(size, {"continue": page.metadata.token}))
             try:
                 await asyncio.sleep(0.001)  # for the request to go out
                 yield page
-                page = msgspec.json.decode(await following, type=Page)
+                page = await following
             finally:
                 following.cancel()
         yield page
@@ -134,24 +135,34 @@ class Api:
         """Batches of events until the server ends the watch. The first is empty, and says that it is open."""
         options = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
         params = {**params, **options, "resourceVersion": since}
-        async with self._open("GET", path, params, {"Accept": accept}) as response:
-            yield []
-            async for lines in event_lines(response.content.iter_any()):
-                yield _events.decode_lines(lines)
-
-    @asynccontextmanager
-    async def _open(
-        self, method: str, path: str, params: Params | None, headers: Params, data: bytes | None = None
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = URL(self._server + path, encoded=True)
         try:
-            async with self._session.request(method, url, params=params, headers=headers, data=data) as response:
-                if response.status >= 400:
-                    raise await _refusal(response)
-                yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            server = url.origin()  # without any user and password
-            raise ApiError(NO_ANSWER, f"no answer from the API server at {server}: {error or 'timed out'}") from error
+            async with await self._open("GET", path, params, {"Accept": accept}, None) as response:
+                yield []
+                async for lines in event_lines(response.content.iter_any()):
+                    yield decode_events(lines)
+        except _NETWORK_ERRORS as error:
+            raise self._no_answer(error) from error
+
+    async def _exchange(
+        self, method: str, path: str, params: Params | None, headers: Params, data: bytes | None
+    ) -> bytes:
+        try:
+            return await (await self._open(method, path, params, headers, data)).read()  # which also releases it
+        except _NETWORK_ERRORS as error:
+            raise self._no_answer(error) from error
+
+    async def _open(
+        self, method: str, path: str, params: Params | None, headers: Params, data: bytes | None
+    ) -> aiohttp.ClientResponse:
+        url = URL(self._server + path, encoded=True)
+        response = await self._session.request(method, url, params=params, headers=headers, data=data)
+        if response.status >= 400:
+            raise await _refusal(response)
+        return response
+
+    def _no_answer(self, error: Exception) -> ApiError:
+        server = URL(self._server).origin()  # without any user and password
+        return ApiError(NO_ANSWER, f"no answer from the API server at {server}: {str(error) or 'timed out'}")
 
     def _request_class(self) -> type[aiohttp.ClientRequest]:
         credentials = self.credentials
@@ -187,7 +198,7 @@ async def event_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     async for chunk in chunks:
         lines, _, rest = (rest + chunk).rpartition(b"\n")
         earlier, _, last = lines.rpartition(b"\n")
-        if last and (event := _events.decode(last)).type == "ERROR":  # the server sends nothing after one
+        if last and (event := decode_events(last)[0]).type == "ERROR":  # the server sends nothing after one
             status = msgspec.json.decode(event.object, type=_Status)
             yield earlier
             raise ApiError(status.code, status.message)

@@ -1,5 +1,6 @@
 """Keeping a copy of a collection true: list, then watch, and sweep what a new list no longer shows."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from scheduler.kube.retry import Retries
 log = structlog.get_logger()
 T = TypeVar("T")
 _identified = msgspec.json.Decoder(Identified)
+_STEADY_SECONDS = 2
+_CANNOT_RESUME = (410, 504)  # the resourceVersion is too old, or newer than a restored server has
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Mirror:
         self._unlisted: set[str] = set()
         self._unhandled: set[str] = set()
         self._listed = self._watching = False
+        self._retries, self._opened_at = Retries(), math.inf
 
     @property
     def is_current(self) -> bool:
@@ -84,8 +88,22 @@ class Mirror:
         self._watching = watching
         if watching:
             self.heard_at = time.monotonic()
+            self._opened_at = min(self._opened_at, self.heard_at)
         if self.is_current:
             self._on_current()
+
+    async def end_watch(self, failure: ApiError | None, *, has_advanced: bool) -> None:
+        """Returns when the next may begin. The pauses grow for as long as no watch works."""
+        # The server buffers only ten events for a watch by spec.nodeName, and so closes it again and again in a burst.
+        has_worked = (has_advanced and not failure) or time.monotonic() - self._opened_at > _STEADY_SECONDS
+        self._opened_at = math.inf
+        if has_worked:
+            self._retries = Retries()
+        if failure and failure.status not in _CANNOT_RESUME:
+            log.warning("watch interrupted", stream=self.name, error=str(failure))
+        if failure or not has_worked:
+            self.set_watching(False)
+            await self._retries.pause(failure or ApiError(NO_ANSWER, "the watch ended"))
 
     def set_absent(self) -> None:
         """The server has no such collection, so an empty copy is a true one."""
@@ -111,31 +129,27 @@ async def follow(
     may_go: bool = False,
 ) -> None:
     """Call `handle(object, deleted)` for every object and every change, for ever or, if it `may_go`, until a 404."""
-    since, retries = "", Retries()
+    since = ""
     while True:
-        began = time.monotonic()
+        failure, has_advanced = None, False
         try:
-            first = since = since or await _list(api, path, params, mirror, handle)
+            since = since or await _list(api, path, params, mirror, handle)
             async for events in api.watch(path, params, since, accept):
                 mirror.set_watching(True)
                 for event in events:
                     if event.type != "BOOKMARK":
                         handle(event.object, event.type == "DELETED")
                 if events:
-                    since, retries = identify(events[-1].object).resource_version, Retries()
+                    since, has_advanced = identify(events[-1].object).resource_version, True
                 mirror.version = int(since)
-            if since == first and time.monotonic() - began < 1:
-                raise ApiError(NO_ANSWER, "the watch ended at once")
-            retries = Retries()
         except ApiError as error:
-            mirror.set_watching(False)
             if may_go and error.status == 404:
+                mirror.set_watching(False)
                 return
-            if error.status in (410, 504):  # too old to resume from, or newer than a restored server has
+            failure = error
+            if error.status in _CANNOT_RESUME:
                 since = ""
-            else:
-                log.warning("watch interrupted", stream=mirror.name, error=str(error))
-            await retries.pause(error)
+        await mirror.end_watch(failure, has_advanced=has_advanced)
 
 
 async def _list(

@@ -1,7 +1,7 @@
-"""Ends of pending pods that are no news to Berth, but that kopf must hear of, or it remembers the pods for ever.
+"""Deletions that kopf must hear of, or it remembers the objects for ever, but that Berth is not waiting for.
 
-Each bind ends with such a DELETED, on which kopf spends nearly as long as Berth does on the Binding. So they give way
-to binds and to new pods. The deletions that a relist hides are made up for in the same way.
+Each bind ends with such a DELETED on the pending stream, and so they give way to binds and to new pods. The deletions
+that a relist hides are made up for in the same way.
 """
 
 import asyncio
@@ -14,6 +14,8 @@ import msgspec
 from scheduler.kube.api import event_lines
 from scheduler.kube.objects import Identified
 
+# Handlers skip a deletion with this label, which halves kopf's work on it. No real object can have such a key.
+NO_NEWS = "no news"
 _MOST = 200_000
 # Few enough that a new pod waits only some milliseconds behind them.
 _AT_ONCE = 32
@@ -28,10 +30,15 @@ class _Event(msgspec.Struct, gc=False):
 _decode_event = msgspec.json.Decoder(_Event).decode
 
 
+def _deletion(uid: str, *labels: str) -> bytes:
+    metadata = {"uid": uid, "labels": dict.fromkeys(labels, "")}
+    return msgspec.json.encode({"type": "DELETED", "object": {"metadata": metadata}})
+
+
 class Arrears:
-    def __init__(self, was_bound: Callable[[str], bool], binds_idle: asyncio.Event) -> None:
-        self._was_bound, self._binds_idle = was_bound, binds_idle
-        self._owed: deque[str] = deque()
+    def __init__(self, is_end_known: Callable[[str], bool], binds_idle: asyncio.Event) -> None:
+        self._is_end_known, self._binds_idle = is_end_known, binds_idle
+        self._owed: deque[bytes] = deque()
         self._shown: set[str] = set()  # to kopf, since the last list began
         self._unlisted: set[str] = set()  # shown before that, and not since
 
@@ -40,7 +47,8 @@ class Arrears:
             self._unlisted, self._shown = self._unlisted | self._shown, set()
         self._shown.update(uids)
         if is_last:
-            self._owed.extend(self._unlisted - self._shown)
+            # The mirror has swept these, but an earlier event of one may still have been waiting inside kopf.
+            self._owed.extend(map(_deletion, self._unlisted - self._shown))
             self._unlisted = set()
 
     async def lines_of(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
@@ -58,8 +66,7 @@ class Arrears:
                 )
             is_due = self._binds_idle.is_set() or len(self._owed) >= _MOST
             due = [self._owed.popleft() for _ in range(min(len(self._owed), _AT_ONCE) * is_due)]
-            ends = ({"type": "DELETED", "object": {"metadata": {"uid": uid}, "spec": {}}} for uid in due)
-            yield b"\n".join([*news, *map(msgspec.json.encode, ends)])
+            yield b"\n".join([*news, *due])
 
     def _is_news(self, event: _Event) -> bool:
         uid = event.object.metadata.uid
@@ -67,8 +74,8 @@ class Arrears:
             self._shown.add(uid)
         elif event.type == "DELETED":
             self._shown.discard(uid)
-            if self._was_bound(uid) and len(self._owed) < _MOST:
-                self._owed.append(uid)
+            if self._is_end_known(uid) and len(self._owed) < _MOST:
+                self._owed.append(_deletion(uid, NO_NEWS))
                 return False
         return True
 

@@ -85,11 +85,11 @@ class Cache:
         return all(mirror.is_current for mirror in self.mirrors)
 
     def on_queue(self, body: Json, kind: str | None) -> None:
-        uid, name = body["metadata"]["uid"], body["metadata"]["name"]
+        uid = body["metadata"]["uid"]
         if kind == "DELETED" or not is_served(body, self.state.config):
             self.queue_objects.drop(uid)
         else:
-            self.queue_objects.put(uid, name, body)
+            self.queue_objects.put(uid, body["metadata"]["name"], body)
         self.wake()
 
     def _is_following(self, uid: str) -> bool:
@@ -113,15 +113,21 @@ class Cache:
 
     def on_pending_pod(self, body: Json, kind: str | None) -> None:
         uid = body["metadata"]["uid"]
-        is_ours = body["spec"].get("schedulerName") in self.state.profiles
-        if not is_ours and kind != "DELETED":
-            with suppress(ValueError):
-                self._pending_outsiders.put(uid, named_groups(msgspec.convert(body, PodObject)))
         if kind == "DELETED":
             self._end_pending(uid)
-        elif uid in self._outlived or (uid in self.state.bound and uid not in self.state.assumed):
+        elif uid not in self._outlived:
+            self._take_in_pending(uid, body, kind)
+        if self.state.changes:
+            self.wake()
+
+    def _take_in_pending(self, uid: str, body: Json, kind: str | None) -> None:
+        is_ours = body["spec"].get("schedulerName") in self.state.profiles
+        if not is_ours:
+            with suppress(ValueError):
+                self._pending_outsiders.put(uid, named_groups(msgspec.convert(body, PodObject)))
+        if uid in self.state.bound and uid not in self.state.assumed:
             return
-        elif is_ours or uid in self.nominees or body.get("status", {}).get("nominatedNodeName"):
+        if is_ours or uid in self.nominees or body.get("status", {}).get("nominatedNodeName"):
             try:
                 self._put_unbound(body, kind)
             except ValueError as error:
@@ -132,8 +138,6 @@ class Cache:
                     self._put_unbound(outline(body), kind, fault)
                 else:
                     self._drop_pending(uid)
-        if self.state.changes:
-            self.wake()
 
     def on_bound_pod(self, raw: msgspec.Raw, deleted: bool) -> None:
         try:

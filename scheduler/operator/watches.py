@@ -12,7 +12,7 @@ from scheduler.kube import queues
 from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.queues import Json
-from scheduler.operator.arrears import Arrears
+from scheduler.operator.arrears import NO_NEWS, Arrears
 from scheduler.operator.cache import Cache
 from scheduler.operator.kopf_requests import tend_requests
 
@@ -44,14 +44,16 @@ async def run_watches(
 ) -> None:
     """Run until `stop`. On its way out kopf cancels every task that began after it."""
     registry = kopf.OperatorRegistry()
-    watched = {
-        ("", "v1", "pods"): (cache.pending, cache.on_pending_pod),
-        (queues.GROUP, queues.VERSION, queues.PLURAL): (cache.queues, cache.on_queue),
-    }
-    for (group, version, plural), (mirror, handle) in watched.items():
-        kopf.on.event(group, version, plural, id=plural, registry=registry)(_handler(mirror, handle))
-    mirrors = {plural: mirror for (_, _, plural), (mirror, _) in watched.items()}
-    progress = tend_requests(mirrors, Arrears(cache.was_bound, binds_idle))
+    watched = (
+        (("", "v1", "pods"), cache.pending, cache.on_pending_pod),
+        ((queues.GROUP, queues.VERSION, queues.PLURAL), cache.queues, cache.on_queue),
+    )
+    streams = {}
+    for (group, version, plural), mirror, handle in watched:
+        register = kopf.on.event(group, version, plural, id=plural, labels={NO_NEWS: kopf.ABSENT}, registry=registry)
+        register(_handler(mirror, handle))
+        streams[plural] = mirror, Arrears(cache.was_bound, binds_idle)
+    progress = tend_requests(streams)
     logins = itertools.count()
 
     @kopf.on.login(registry=registry)
