@@ -12,6 +12,7 @@ from scheduler.engine.state import State
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.dialects.base import ObjectDialect
 from scheduler.kube.dialects.ownership import GroupKey
+from scheduler.kube.discovery import find_served
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.queues import Json
 from scheduler.kube.retry import Retries
@@ -43,41 +44,32 @@ class GroupStream:
             lambda record: state.put_fact(record.fact), lambda _, record: state.remove_fact(record.fact)
         )
         self.mirror = Mirror(f"podgroups.{dialect.api}", self.objects.names.keys, self.objects.drop, wake)
+        self._is_forbidden = False
 
     async def run(self, api: Api) -> None:
         retries = Retries()
         while True:
+            served, is_forbidden = None, False
             try:
-                path = await self._probe(api)
+                served = await find_served(api, "podgroups", self.dialect.api, self.dialect.versions)
             except ApiError as error:
-                if not self.mirror.is_current:  # otherwise it was absent, and nothing says that it has come
-                    log.warning("watch interrupted", stream=self.mirror.name, error=str(error))
-                await retries.pause(error)
-                continue
-            retries = Retries()
-            if path:
+                # Older roles must not stop Berth. But a starting server forbids everything, so a 403 loses no group.
+                is_forbidden = error.status == 403 and not self.objects.names
+                if not is_forbidden:
+                    if not self.mirror.is_current:  # otherwise it was absent, and nothing says that it has come
+                        log.warning("watch interrupted", stream=self.mirror.name, error=str(error))
+                    await retries.pause(error)
+                    continue
+                if not self._is_forbidden:
+                    log.warning("may not read these PodGroups, so pods that name one wait", error=str(error))
+            retries, self._is_forbidden = Retries(), is_forbidden
+            if served:
                 self.status_path = self.dialect.status_path
-                await follow(api, path, {}, self.mirror, self._on_object, may_go=True)
+                await follow(api, path_of("podgroups", api=served), {}, self.mirror, self._on_object, may_go=True)
                 await asyncio.sleep(_PROBE_SOON / 10)  # one of several servers may have yet to hear of the CRD
             else:
                 self.mirror.set_absent()
                 await self._until_next_probe()
-
-    async def _probe(self, api: Api) -> str | None:
-        """The path of the best version that is served."""
-        for version in self.dialect.versions:
-            path = path_of("podgroups", api=f"{self.dialect.api}/{version}")
-            try:
-                await api.get(path, {"limit": "1"})
-            except ApiError as error:
-                # Older roles must not stop Berth. But a starting server forbids everything, so a 403 loses no group.
-                if error.status != 404 and (error.status != 403 or self.objects.names):
-                    raise
-                if error.status == 403 and not self.mirror.is_current and version == self.dialect.versions[0]:
-                    log.warning("may not read these PodGroups, so pods that name one wait", error=str(error))
-            else:
-                return path
-        return None
 
     async def _until_next_probe(self) -> None:
         due = time.monotonic() + _PROBE_EVERY

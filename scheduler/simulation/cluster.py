@@ -3,6 +3,7 @@
 import asyncio
 
 from scheduler.kube.api import Api, ApiError, path_of, plural_of
+from scheduler.kube.discovery import find_served
 from scheduler.model.errors import BerthError
 from scheduler.simulation.kinds import KINDS, WORKLOADS
 from scheduler.simulation.manifest import CLUSTER, Head, Manifest, read
@@ -29,22 +30,12 @@ async def read_cluster(api: Api) -> list[Manifest]:
 
 
 async def _list(api: Api, group: str, kind: str) -> list[Manifest]:
-    for version in KINDS[group, kind].versions:
-        api_version = f"{group}/{version}".lstrip("/")
-        if version == "v1" or await _is_served(api, api_version, plural_of(kind)):
-            return [
-                Manifest.of(CLUSTER, api_version, kind, read(raw, Head).metadata, raw)
-                async for page in api.pages(path_of(plural_of(kind), api=api_version), {})
-                for raw in page.items or ()
-            ]
-    return []
-
-
-async def _is_served(api: Api, api_version: str, plural: str) -> bool:
-    """Asked first, since a list of what is not installed is forbidden before it is not found."""
-    try:
-        return f'"{plural}"'.encode() in await api.get(f"/apis/{api_version}")
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return False
+    plural, versions = plural_of(kind), KINDS[group, kind].versions
+    api_version = f"{group}/v1".lstrip("/") if versions == ("v1",) else await find_served(api, plural, group, versions)
+    if not api_version:
+        return []
+    return [
+        Manifest.of(CLUSTER, api_version, kind, read(raw, Head).metadata, raw)
+        async for page in api.pages(path_of(plural, api=api_version), {})
+        for raw in page.items or ()
+    ]

@@ -10,6 +10,7 @@ import msgspec
 from scheduler.engine.work.gangs import Gang
 from scheduler.kube.api import Api, ApiError, path_of
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
+from scheduler.kube.discovery import find_served
 from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition
 from scheduler.kube.owners import workload_of
 from scheduler.kube.pods import phase_of
@@ -131,18 +132,17 @@ async def _list_pods(api: Api, namespace: str) -> list[PodObject]:
 
 async def _list_groups(api: Api, namespace: str, group: str) -> dict[GangKey, Group]:
     dialect = BY_API[group]
-    for version in dialect.versions:
-        try:
-            listed = await api.get(path_of("podgroups", namespace=namespace, api=f"{group}/{version}"))
-        except ApiError as error:
-            if error.status not in (403, 404):
-                raise
-        else:
-            items = msgspec.json.decode(listed)["items"] or []
-            return {
-                GangKey(each["metadata"]["namespace"], each["metadata"]["name"]): dialect.decode(each) for each in items
-            }
-    return {}
+    try:
+        if not (served := await find_served(api, "podgroups", group, dialect.versions, namespace)):
+            return {}
+        items = msgspec.json.decode(await api.get(path_of("podgroups", namespace=namespace, api=served)))["items"]
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return {}
+    return {
+        GangKey(each["metadata"]["namespace"], each["metadata"]["name"]): dialect.decode(each) for each in items or ()
+    }
 
 
 def _belongs_to(pod: PodObject, kind: str, name: str) -> bool:

@@ -1,0 +1,29 @@
+"""Which version of a collection the cluster serves, where it may serve none."""
+
+from collections.abc import Iterable
+
+from scheduler.kube.api import Api, ApiError, path_of
+
+
+async def find_served(api: Api, plural: str, group: str, versions: Iterable[str], namespace: str = "") -> str | None:
+    """The apiVersion of the first of these that is served. Raises the 403 if the caller may not list it."""
+    for version in versions:
+        api_version = f"{group}/{version}"
+        try:
+            await api.get(path_of(plural, namespace=namespace, api=api_version), {"limit": "1"})
+        except ApiError as error:
+            # A list of what is not installed is forbidden before it is not found.
+            if error.status != 404 and (error.status != 403 or await _is_installed(api, plural, api_version)):
+                raise
+        else:
+            return api_version
+    return None
+
+
+async def _is_installed(api: Api, plural: str, api_version: str) -> bool:
+    try:
+        return f'"{plural}"'.encode() in await api.get(f"/apis/{api_version}")
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return False
