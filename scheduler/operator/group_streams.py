@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -16,7 +16,9 @@ from scheduler.kube.discovery import find_served
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.queues import Json
 from scheduler.kube.retry import Retries
-from scheduler.model.groups import PodGroup
+from scheduler.model.gangs import GangKey
+from scheduler.model.groups import Group, PodGroup
+from scheduler.model.waits import Reason, Wait
 from scheduler.operator.collections import ByName
 
 log = structlog.get_logger()
@@ -45,24 +47,12 @@ class GroupStream:
         )
         self.mirror = Mirror(f"podgroups.{dialect.api}", self.objects.names.keys, self.objects.drop, wake)
         self._is_forbidden = False
+        self._told: set[PodGroup] = set()
 
     async def run(self, api: Api) -> None:
-        retries = Retries()
         while True:
-            served, is_forbidden = None, False
-            try:
-                served = await find_served(api, "podgroups", self.dialect.api, self.dialect.versions)
-            except ApiError as error:
-                # Older roles must not stop Berth. But a starting server forbids everything, so a 403 loses no group.
-                is_forbidden = error.status == 403 and not self.objects.names
-                if not is_forbidden:
-                    if not self.mirror.is_current:  # otherwise it was absent, and nothing says that it has come
-                        log.warning("watch interrupted", stream=self.mirror.name, error=str(error))
-                    await retries.pause(error)
-                    continue
-                if not self._is_forbidden:
-                    log.warning("may not read these PodGroups, so pods that name one wait", error=str(error))
-            retries, self._is_forbidden = Retries(), is_forbidden
+            served = await self._probe(api)
+            self._tell_forbidden()
             if served:
                 self.status_path = self.dialect.status_path
                 await follow(api, path_of("podgroups", api=served), {}, self.mirror, self._on_object, may_go=True)
@@ -71,15 +61,57 @@ class GroupStream:
                 self.mirror.set_absent()
                 await self._until_next_probe()
 
+    async def _probe(self, api: Api) -> str | None:
+        """The apiVersion to watch, if there is one that Berth may list."""
+        retries = Retries()
+        while True:
+            try:
+                served = await find_served(api, "podgroups", self.dialect.api, self.dialect.versions)
+            except ApiError as error:
+                # Older roles must not stop Berth. But a starting server forbids everything, so a 403 loses no group.
+                if error.status == 403 and not self.objects.names:
+                    if not self._is_forbidden:
+                        log.warning("may not read these PodGroups, so pods that name one wait", error=str(error))
+                    self._is_forbidden = True
+                    return None
+                if not self.mirror.is_current:  # otherwise it was absent, and nothing says that it has come
+                    log.warning("watch interrupted", stream=self.mirror.name, error=str(error))
+                await retries.pause(error)
+            else:
+                self._is_forbidden = False
+                return served
+
     async def _until_next_probe(self) -> None:
         due = time.monotonic() + _PROBE_EVERY
         await asyncio.sleep(_PROBE_SOON)
-        while time.monotonic() < due and not self._is_awaited():
+        while time.monotonic() < due and not any(self._awaited()):
             await asyncio.sleep(_PROBE_SOON)
 
-    def _is_awaited(self) -> bool:
-        stuck = (gang for gang in self._state.gangs.values() if gang.waiting and gang.group and gang.group.fault)
-        return any(self.dialect.api in member.refers_to for gang in stuck for _, member in gang.census)
+    def _awaited(self) -> Iterator[GangKey]:
+        for gang in self._state.gangs.values():
+            is_stuck = gang.waiting and gang.group and gang.group.fault
+            if is_stuck and any(self.dialect.api in member.refers_to for _, member in gang.census):
+                yield gang.key
+
+    def _tell_forbidden(self) -> None:
+        """Give the engine a faulty group for each that may not be read, or it would say that they do not exist."""
+        api, state = self.dialect.api, self._state
+        cause = f"Berth may not read the PodGroups of {api}"
+        remedy = f"let it list and watch podgroups.{api}, as the chart's roles do"
+        group = Group(fault=Wait(Reason.WAITING_FOR_GANG, cause, remedy))
+        # A gang that has a PodGroup of another API does without this one.
+        told = {
+            PodGroup((api, key.namespace, key.name), group)
+            for key in (self._awaited() if self._is_forbidden else ())
+            if state.pod_groups.by_gang.get(key, {}).keys() <= {api}
+        }
+        if told != self._told:
+            for fact in self._told - told:
+                state.remove_fact(fact)
+            for fact in told - self._told:
+                state.put_fact(fact)
+            self._told = told
+            self._wake()
 
     def _on_object(self, raw: msgspec.Raw, deleted: bool) -> None:
         body = msgspec.json.decode(raw)

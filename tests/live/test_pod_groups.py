@@ -67,7 +67,7 @@ def test_errors_are_not_absence_and_older_roles_stop_nothing_else(world, proxy):
     proxy.fail_once = {f"{VOLCANO}/podgroups": 503}
     proxy.refuse = lambda request: PLUGINS in request.path
     world.start("--no-leader-elect", kubeconfig=proxy.kubeconfig)
-    world.expect({"g-0": Says(INCOMPLETE, "1 of 2"), "hidden-0": MISSING})
+    world.expect({"g-0": Says(INCOMPLETE, "1 of 2"), "hidden-0": Says(INCOMPLETE, "may not read the PodGroups")})
     assert not proxy.fail_once
     proxy.refuse = requests.never
     world.expect({"hidden-0": BOUND})
