@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry
 
 from scheduler.model.errors import BerthError
+from scheduler.telemetry.exposition import expose
 
 
 def parse_address(address: str) -> tuple[str, int]:
@@ -20,7 +21,7 @@ def parse_address(address: str) -> tuple[str, int]:
 @asynccontextmanager
 async def serve(address: str, registry: CollectorRegistry, why_not_ready: Callable[[], str]) -> AsyncIterator[None]:
     async def metrics(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        return web.Response(body=await expose(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def healthz(_: web.Request) -> web.Response:
         # Cycles share this event loop, and a task that fails ends the process: an answer means both are well.
