@@ -13,7 +13,8 @@ from scheduler.cli.text import age, plain, to_json
 from scheduler.model.waits import listing
 
 if TYPE_CHECKING:
-    from scheduler.views.workloads import Explanation, WaitView
+    from scheduler.views.explanation import Explanation
+    from scheduler.views.pods import WaitView
 
 Field = tuple[str, str]
 _LABEL_WIDTH = 12
@@ -32,7 +33,7 @@ def explain(
     context: Context = None,
 ) -> None:
     """Say why a pod or gang waits, and what would unblock it."""
-    from scheduler.views.workloads import read_explanation
+    from scheduler.views.explanation import read_explanation
 
     found = with_api(
         kubeconfig, context, lambda api: read_explanation(api, namespace or api.credentials.namespace, subject)

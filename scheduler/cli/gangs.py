@@ -16,7 +16,7 @@ def gangs(
     context: Context = None,
 ) -> None:
     """List gangs with their state and age."""
-    from scheduler.views.workloads import read_gangs
+    from scheduler.views.gangs import read_gangs
 
     found = with_api(
         kubeconfig,

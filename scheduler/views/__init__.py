@@ -1,1 +1,1 @@
-"""What the scheduler has published, read back with the caller's own credentials. Each struct is a JSON output."""
+"""What the scheduler has published, read back with the caller's own credentials."""

@@ -15,7 +15,7 @@ from scheduler.kube.objects import Condition, Part, find_condition
 from scheduler.kube.queues import decode_queue, list_queues
 from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.model.resources import parse_totals, to_quantities
-from scheduler.views.workloads import View
+from scheduler.views.base import View
 
 _LEASE_SLACK = timedelta(minutes=1)  # room for the caller's clock to be wrong
 

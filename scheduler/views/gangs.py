@@ -1,0 +1,117 @@
+"""Gangs, from the pods and PodGroups of one namespace alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from scheduler.engine.work.gangs import Gang
+from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.dialects.registry import BY_API, decode_declaration
+from scheduler.kube.discovery import find_served
+from scheduler.kube.objects import PodObject
+from scheduler.kube.pods import phase_of
+from scheduler.model.gangs import GangKey, Membership
+from scheduler.model.groups import Group
+from scheduler.model.pods import Phase
+from scheduler.views.base import View
+from scheduler.views.pods import WaitView, list_pods, queue_name, wait_view
+
+GangState = Literal["Waiting", "Short", "Running", "Succeeded", "Ended"]
+Members = dict[GangKey, list[tuple[PodObject, Membership]]]
+
+
+class GangView(View):
+    namespace: str
+    name: str
+    state: GangState
+    created: datetime | None
+    queue: str | None  # unknown while no member is bound or names one
+    minimum: int | None  # unknown while its PodGroup is missing, or may not be read
+    running: int
+    succeeded: int
+    waiting: int
+    waits: list[WaitView]  # the most common first
+
+
+async def read_gangs(api: Api, namespace: str) -> list[GangView]:
+    """Oldest first. An empty namespace means all of them."""
+    return await gang_views(api, namespace, by_gang(await list_pods(api, namespace)))
+
+
+def by_gang(pods: list[PodObject]) -> Members:
+    gangs = defaultdict(list)
+    for pod in pods:
+        if membership := decode_declaration(pod).membership:
+            gangs[membership.gang].append((pod, membership))
+    return gangs
+
+
+async def gang_views(api: Api, namespace: str, gangs: Members) -> list[GangView]:
+    objects: defaultdict[GangKey, dict[str, Group]] = defaultdict(dict)
+    for group in {group for members in gangs.values() for _, each in members for group in each.refers_to}:
+        for key, found in (await _list_groups(api, namespace, group)).items():
+            objects[key][group] = found
+    return [_gang_view(key, members, objects[key]) for key, members in gangs.items()]
+
+
+async def _list_groups(api: Api, namespace: str, group: str) -> dict[GangKey, Group]:
+    dialect = BY_API[group]
+    try:
+        if not (served := await find_served(api, "podgroups", group, dialect.versions, namespace)):
+            return {}
+        items = msgspec.json.decode(await api.get(path_of("podgroups", namespace=namespace, api=served)))["items"]
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return {}
+    return {
+        GangKey(each["metadata"]["namespace"], each["metadata"]["name"]): dialect.decode(each) for each in items or ()
+    }
+
+
+def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]], objects: dict[str, Group]) -> GangView:
+    gang = Gang(key)
+    by_phase: defaultdict[Phase | None, list[PodObject]] = defaultdict(list)
+    for pod, membership in members:
+        by_phase[phase := phase_of(pod)].append(pod)
+        if phase not in (None, Phase.TERMINATING):
+            gang.count(phase, membership, 1)
+    gang.read_group(objects)
+    groups = [objects[api] for _, each in members for api in each.refers_to if api in objects]
+    stated = [max(each.minimum, each.run_minimum) for _, each in members] + [each.minimum for each in groups]
+    waiting = by_phase[Phase.PENDING] + by_phase[Phase.GATED]
+    current = by_phase[Phase.RUNNING] + waiting or [pod for pod, _ in members]
+    state: GangState
+    if gang.is_running:
+        state = "Short" if gang.is_short else "Running"
+    elif waiting:
+        state = "Waiting"
+    else:
+        state = "Succeeded" if len(by_phase[Phase.SUCCEEDED]) == len(members) else "Ended"
+    return GangView(
+        namespace=key.namespace,
+        name=key.name,
+        state=state,
+        created=current[0].metadata.creation_timestamp,
+        queue=next(filter(None, [*map(queue_name, current), *(each.queue for each in groups)]), None),
+        minimum=gang.minimum().members or max(stated) or None,
+        running=len(by_phase[Phase.RUNNING]),
+        succeeded=len(by_phase[Phase.SUCCEEDED]),
+        waiting=len(waiting),
+        waits=_merge(map(wait_view, waiting)),
+    )
+
+
+def _merge(waits: Iterable[WaitView]) -> list[WaitView]:
+    """One entry per cause, with the most recent figures."""
+    merged: dict[tuple[str, str], WaitView] = {}
+    for wait in waits:
+        known = merged.setdefault((wait.reason, wait.cause), wait)
+        if known is not wait:
+            known.pods += wait.pods
+            if (wait.as_of or "") >= (known.as_of or ""):
+                known.detail, known.remedy, known.as_of = wait.detail, wait.remedy, wait.as_of
+    return sorted(merged.values(), key=lambda wait: -len(wait.pods))
