@@ -3,6 +3,7 @@ from collections import Counter
 import msgspec
 import pytest
 
+from scheduler.bench import objects
 from scheduler.bench.gangs import Dialect
 from scheduler.bench.realistic import dress
 from scheduler.bench.results import read_result
@@ -19,7 +20,7 @@ from tests.support.helm import ROOT
 def test_each_dialect_declares_the_same_gangs(dialect, body):
     pods = [
         body(each)
-        for each in Workload(5, 100, 3, 1, Kind.GANGS, 25, dialect).pod_manifests("berth")
+        for each in objects.pod_manifests(Workload(5, 100, 3, 1, Kind.GANGS, 25, dialect), "berth")
         if each["kind"] == "Pod"
     ]
     for pod in pods:
@@ -50,7 +51,8 @@ def test_published_results_compare_with_the_default_workloads(kind):
 
 def test_the_cluster_at_start_is_evenly_filled_and_mostly_foreign():
     specs = [
-        pod["spec"] for pod in Workload(10, Kind.START.default_pods(10), 5, 1, Kind.START).filler_manifests("berth")
+        pod["spec"]
+        for pod in objects.filler_manifests(Workload(10, Kind.START.default_pods(10), 5, 1, Kind.START), "berth")
     ]
     assert list(Counter(spec["nodeName"] for spec in specs).values()) == [30] * 10
     assert sum(spec["schedulerName"] == "berth" for spec in specs) == 30

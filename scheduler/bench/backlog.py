@@ -3,7 +3,7 @@
 import math
 import time
 
-from scheduler.bench import observe
+from scheduler.bench import objects, observe
 from scheduler.bench.ceiling import start_ceiling
 from scheduler.bench.contenders import BERTH, Contender
 from scheduler.bench.full_cluster import measure_full_cluster
@@ -31,7 +31,7 @@ def measure_backlog(stage: Stage, contender: Contender, interval: float) -> Run:
         scheduler.wait_ready()
         observe.await_idle(process)
         began, cpu_before = time.monotonic(), observe.cpu_seconds(process)
-        stage.create("preemptors", workload.pod_manifests(contender.scheduler_name), pods)
+        stage.create("preemptors", objects.pod_manifests(workload, contender.scheduler_name), pods)
     times = stage.await_backlog(process, binds)
     events, last_event = _await_events(stage, process)
     if stage.is_realistic:
@@ -81,7 +81,7 @@ def _load(stage: Stage, scheduler_name: str) -> observe.Watch | None:
     if groups := (api := GROUP_APIS.get(workload.dialect)) and path_of("podgroups", api=api):
         stage.sandbox.install_crd(workload.dialect, groups)
         total += workload.pods // (workload.gang_size or 1)
-    stage.create("the backlog", workload.pod_manifests(scheduler_name), total)
+    stage.create("the backlog", objects.pod_manifests(workload, scheduler_name), total)
     return observe.Watch(stage.sandbox, groups, {}) if groups else None
 
 

@@ -3,10 +3,10 @@
 import time
 from collections import defaultdict
 
+from scheduler.bench import objects
 from scheduler.bench.measurement import Cycles, FullCluster
 from scheduler.bench.observe import Watch, await_binds, await_idle
 from scheduler.bench.stage import Stage
-from scheduler.bench.workloads import lone_pod
 from scheduler.kube.api import path_of
 from scheduler.sandbox.manifests import NAMESPACE
 from scheduler.sandbox.schedulers import Scheduler
@@ -19,7 +19,7 @@ _CYCLE_SECONDS, _CYCLES = f"{catalogue.CYCLE.name}_sum", f"{catalogue.CYCLE.name
 
 def measure_full_cluster(stage: Stage, berth: Scheduler, binds: Watch) -> FullCluster:
     workload = stage.workload
-    members = list(workload.whole_node_gang())
+    members = list(objects.whole_node_gang(workload))
     goal, before = binds.objects() + len(members), _totals(berth)
     stage.create("a gang of whole nodes", members, len(members))
     await_binds(berth.process, binds, goal)
@@ -27,7 +27,7 @@ def measure_full_cluster(stage: Stage, berth: Scheduler, binds: Watch) -> FullCl
     seconds, victims = (after[name] - before[name] for name in (_SEARCH_SECONDS, _VICTIMS))
 
     alone = _trickle(stage, berth, binds, workload.pods // 5)
-    stage.create("blocked gangs", workload.blocked_gangs(), None)
+    stage.create("blocked gangs", objects.blocked_gangs(workload), None)
     crowded = _trickle(stage, berth, binds, workload.pods // 5)
     return FullCluster(len(members), seconds, int(victims), (alone, crowded))
 
@@ -37,7 +37,7 @@ def _trickle(stage: Stage, berth: Scheduler, binds: Watch, pods: int) -> Cycles:
     await_idle(berth.process)
     before, began, bound = _totals(berth), time.monotonic(), binds.objects()
     for index in range(1, pods + 1):
-        stage.client.send_all([stage.creation(lone_pod(name := f"small-{bound + index}", 10))], concurrency=1)
+        stage.client.send_all([stage.creation(objects.lone_pod(name := f"small-{bound + index}", 10))], concurrency=1)
         time.sleep(max(0, began + (index - 0.5) * _TRICKLE_SECONDS - time.monotonic()))
         berth.process.wait_until(lambda: binds.objects() >= bound + index)  # noqa: B023
         stage.client.send("DELETE", path_of("pods", name, namespace=NAMESPACE))

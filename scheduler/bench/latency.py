@@ -2,7 +2,7 @@
 
 import time
 
-from scheduler.bench import observe
+from scheduler.bench import objects, observe
 from scheduler.bench.contenders import Contender
 from scheduler.bench.measurement import PEAK_MEMORY
 from scheduler.bench.results import Run
@@ -26,7 +26,10 @@ def measure_latency(stage: Stage, contender: Contender) -> Run:
     doubts = _settle(stage, process)
 
     def time_arrivals(stem: str, label: str) -> Figures:
-        pods = {pod["metadata"]["name"]: stage.creation(pod) for pod in workload.plain_pods(stem, workload.pods, name)}
+        pods = {
+            pod["metadata"]["name"]: stage.creation(pod)
+            for pod in objects.plain_pods(workload, stem, workload.pods, name)
+        }
         goal = binds.objects() + len(pods)
         moments = stage.pace("timing new pods", list(pods.values()), _PODS_PER_SECOND)
         observe.await_binds(process, binds, goal)
@@ -47,7 +50,7 @@ def _background_costs(stage: Stage, process: Process) -> Figures:
     with stage.step("idling"):
         idle = observe.cpu_share(process, stage.workload.pods / _PODS_PER_SECOND)
     # Readiness flips on each pass over the pods, for the server tells nobody of a write that changes nothing.
-    pods = stage.workload.filler_names()
+    pods = objects.filler_names(stage.workload)
     updates = [
         stage.status_update(pods[index % len(pods)], is_ready=index // len(pods) % 2 == 1)
         for index in range(_UPDATES_PER_TIMED_POD * stage.workload.pods)
@@ -63,7 +66,7 @@ def _add_unschedulable(stage: Stage, process: Process, scheduler_name: str) -> l
     """Create them, and wait until the scheduler has said of each why it waits. Returns any doubts."""
     total = stage.workload.unschedulable
     pending = observe.Watch(stage.sandbox, path_of("pods"), {"fieldSelector": "spec.nodeName="})
-    stage.create("unschedulable pods", stage.workload.unschedulable_pods(scheduler_name), total)
+    stage.create("unschedulable pods", objects.unschedulable_pods(stage.workload, scheduler_name), total)
     with stage.step("marking them unschedulable", total) as show:
         for count in observe.growth(process, pending.changes, total, _MARKING_PATIENCE):
             show(count)

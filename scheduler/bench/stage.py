@@ -8,9 +8,9 @@ from itertools import count
 
 from rich.progress import Progress
 
-from scheduler.bench import realistic
+from scheduler.bench import objects, realistic
 from scheduler.bench.observe import Watch, await_binds
-from scheduler.bench.workloads import FILLER, Bodies, Workload
+from scheduler.bench.workloads import Bodies, Workload
 from scheduler.kube.api import STRATEGIC_PATCH, path_of
 from scheduler.sandbox.client import Object, Write, collection_of
 from scheduler.sandbox.cluster import Sandbox
@@ -53,9 +53,9 @@ class Stage:
         self._write(f"creating {what}", map(self.creation, manifests), total)
 
     def create_fillers(self, scheduler_name: str, *, are_running: bool) -> None:
-        self.create("bound pods", self.workload.filler_manifests(scheduler_name), self.workload.fillers)
+        self.create("bound pods", objects.filler_manifests(self.workload, scheduler_name), self.workload.fillers)
         if are_running:
-            self.mark_running(self.workload.filler_names())
+            self.mark_running(objects.filler_names(self.workload))
 
     def mark_running(self, pods: Sequence[str]) -> None:
         self._write("marking pods Running", map(self.status_update, pods), len(pods))
@@ -79,7 +79,7 @@ class Stage:
             return self.client.spawn(send_all()).result()
 
     def watch_binds(self) -> Watch:
-        selectors = {"fieldSelector": "spec.nodeName!=", "labelSelector": f"!{FILLER}"}
+        selectors = {"fieldSelector": "spec.nodeName!=", "labelSelector": f"!{objects.FILLER}"}
         return Watch(self.sandbox, path_of("pods"), selectors)
 
     def await_backlog(self, process: Process, binds: Watch) -> list[float]:
@@ -98,5 +98,5 @@ class Stage:
 def open_stage(workload: Workload, title: str, progress: Progress) -> Iterator[Stage]:
     with Sandbox(controllers=False, kubelet=False) as sandbox:
         stage = Stage(sandbox, workload, title, progress)
-        stage.create("nodes", workload.cluster_manifests(), workload.nodes)
+        stage.create("nodes", objects.cluster_manifests(workload), workload.nodes)
         yield stage

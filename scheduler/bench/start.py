@@ -3,7 +3,7 @@
 import time
 from itertools import count
 
-from scheduler.bench import observe
+from scheduler.bench import objects, observe
 from scheduler.bench.contenders import BERTH, Contender
 from scheduler.bench.measurement import PEAK_MEMORY
 from scheduler.bench.results import Run
@@ -21,7 +21,9 @@ class Launches:
     def measure(self, contender: Contender) -> Run:
         """Leaves the cluster as it found it."""
         stage, binds = self._stage, self._binds
-        pods = list(stage.workload.plain_pods(f"new-{next(self._numbers)}", PENDING_AT_START, contender.scheduler_name))
+        pods = list(
+            objects.plain_pods(stage.workload, f"new-{next(self._numbers)}", PENDING_AT_START, contender.scheduler_name)
+        )
         names, goal = [pod["metadata"]["name"] for pod in pods], binds.objects() + len(pods)
         stage.client.send_all(map(stage.creation, pods))
         with stage.step(f"launching {contender.name}"):

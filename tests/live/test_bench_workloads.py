@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from rich.progress import Progress
 
+from scheduler.bench import objects
 from scheduler.bench.gangs import GROUP_APIS, Dialect
 from scheduler.bench.stage import open_stage
 from scheduler.bench.workloads import Bodies, Kind, Workload
@@ -69,7 +70,7 @@ def test_launches_share_a_sandbox_and_wait_for_no_lease(tmp_path):
 def test_realistic_pods_are_as_large_as_real_ones_when_the_server_returns_them():
     workload = Workload(1, 1, 1, 1, Kind.START, bodies=Bodies.REALISTIC)
     with open_stage(workload, "test", Progress(disable=True)) as stage:
-        stage.create("a pod", workload.plain_pods("pod", 1, "berth"), 1)
+        stage.create("a pod", objects.plain_pods(workload, "pod", 1, "berth"), 1)
         stage.create_fillers("berth", are_running=True)
         running, pending = stage.client.get(path_of("pods"))["items"]
     for pod, managers in ((pending, 2), (running, 3)):
