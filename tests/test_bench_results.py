@@ -2,7 +2,7 @@ import pytest
 from prometheus_client import CollectorRegistry, Histogram
 
 from scheduler.bench.report import caveats, result_table
-from scheduler.bench.results import Entry, Result, Run, read_result
+from scheduler.bench.results import Entry, Result, RunResult, read_result
 from scheduler.bench.statistics import delays_of, latency_of, medians_of, throughput_of
 from scheduler.bench.workloads import Workload
 from scheduler.cli.text import to_json
@@ -11,7 +11,7 @@ from scheduler.model.errors import BerthError
 
 def result_of(**rates):
     entries = [
-        Entry.of(name, [Run("1", {"Pods/s": rate}, throughput_of([0, 1 / rate], 0.001)) for rate in runs])
+        Entry.of(name, [RunResult("1", {"Pods/s": rate}, throughput_of([0, 1 / rate], 0.001)) for rate in runs])
         for name, runs in rates.items()
     ]
     return Result("today", "here", Workload(5, 100, 1, 1), 0.001, entries)

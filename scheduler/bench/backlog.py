@@ -9,7 +9,7 @@ from scheduler.bench.contenders import BERTH, Contender
 from scheduler.bench.full_cluster import measure_full_cluster
 from scheduler.bench.gangs import GROUP_APIS
 from scheduler.bench.measurement import Measurement, throughput_figures
-from scheduler.bench.results import Run
+from scheduler.bench.results import RunResult
 from scheduler.bench.stage import Stage
 from scheduler.bench.statistics import throughput_of
 from scheduler.kube.api import path_of
@@ -19,7 +19,7 @@ _QUIET_SECONDS = 3
 _EVENT_PATIENCE = 15  # spent only on a scheduler that drops Events
 
 
-def measure_backlog(stage: Stage, contender: Contender, interval: float) -> Run:
+def measure_backlog(stage: Stage, contender: Contender, interval: float) -> RunResult:
     sandbox, workload = stage.sandbox, stage.workload
     pods, preempts = workload.pods, workload.preempts
     groups = _load(stage, contender.scheduler_name)
@@ -59,16 +59,16 @@ def measure_backlog(stage: Stage, contender: Contender, interval: float) -> Run:
     if preempts and contender is BERTH:
         with stage.step("gangs on the full cluster"):
             measurement.full_cluster = measure_full_cluster(stage, scheduler, binds)
-    run = Run.of(measurement)
+    run = RunResult.of(measurement)
     run.doubts = binds.doubts()
     return run
 
 
-def measure_ceiling(stage: Stage, interval: float) -> Run:
+def measure_ceiling(stage: Stage, interval: float) -> RunResult:
     _load(stage, BERTH.scheduler_name)
     binds = stage.watch_binds()
     throughput = throughput_of(stage.await_backlog(start_ceiling(stage.sandbox), binds), interval)
-    return Run("", throughput_figures(throughput), throughput, doubts=binds.doubts())
+    return RunResult("", throughput_figures(throughput), throughput, doubts=binds.doubts())
 
 
 def _load(stage: Stage, scheduler_name: str) -> observe.Watch | None:

@@ -9,7 +9,7 @@ import msgspec
 
 from scheduler.kube.api import METADATA_LIST, Api, path_of
 from scheduler.kube.credentials import load_credentials
-from scheduler.sandbox.client import Client, Write
+from scheduler.sandbox.client import ApiCall, Client
 from scheduler.sandbox.cluster import Sandbox
 from scheduler.sandbox.manifests import NAMESPACE
 from scheduler.sandbox.processes import Process
@@ -34,9 +34,9 @@ async def _names(api: Api, resource: str) -> list[str]:
     return [msgspec.json.decode(item)["metadata"]["name"] async for page in pages for item in page.items or ()]
 
 
-def _binding(pod: str, node: str) -> Write:
+def _binding(pod: str, node: str) -> ApiCall:
     body = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": {"kind": "Node", "name": node}}
-    return Write("POST", f"{path_of('pods', pod, namespace=NAMESPACE)}/binding", body)
+    return ApiCall("POST", f"{path_of('pods', pod, namespace=NAMESPACE)}/binding", body)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scheduler.bench.measurement import COMPARED_LATENCIES
-from scheduler.bench.results import Entry, Result, Run
+from scheduler.bench.results import Entry, Result, RunResult
 
 _COLOURS = ("#0b6e99", "#d9730d", "#0f7b6c")
 
@@ -44,7 +44,7 @@ def _plot_series(axes: Axes, entry: Entry, interval: float, note: str, color: st
     axes.plot(bound, throughput.series, marker=".", color=color, label=label.replace("$", r"\$"))
 
 
-def _plot_latencies(axes: Axes, run: Run, names: list[str], index: int) -> None:
+def _plot_latencies(axes: Axes, run: RunResult, names: list[str], index: int) -> None:
     for row, name in enumerate(names):
         if latency := run.latencies.get(name):
             span = [1000 * latency.percentiles[rank] for rank in ("p50", "p99")]

@@ -5,7 +5,7 @@ import time
 from scheduler.bench import objects, observe
 from scheduler.bench.contenders import Contender
 from scheduler.bench.measurement import PEAK_MEMORY
-from scheduler.bench.results import Run
+from scheduler.bench.results import RunResult
 from scheduler.bench.stage import Stage
 from scheduler.bench.statistics import Figures, delays_of
 from scheduler.kube.api import path_of
@@ -16,7 +16,7 @@ _UPDATES_PER_SECOND, _UPDATES_PER_TIMED_POD = 200, 5
 _MARKING_PATIENCE = 15
 
 
-def measure_latency(stage: Stage, contender: Contender) -> Run:
+def measure_latency(stage: Stage, contender: Contender) -> RunResult:
     workload, name = stage.workload, contender.scheduler_name
     stage.create_fillers(name, are_running=True)
     binds = stage.watch_binds()
@@ -43,7 +43,7 @@ def measure_latency(stage: Stage, contender: Contender) -> Run:
     doubts += _add_unschedulable(stage, process, name) + _settle(stage, process)
     crowded = time_arrivals("crowded", f"  with {workload.unschedulable:,} waiting:")
     figures = alone | crowded | background | {PEAK_MEMORY: observe.peak_memory_mib(process)}
-    return Run(contender.version(scheduler.samples()), figures, doubts=doubts + binds.doubts())
+    return RunResult(contender.version(scheduler.samples()), figures, doubts=doubts + binds.doubts())
 
 
 def _background_costs(stage: Stage, process: Process) -> Figures:

@@ -14,7 +14,7 @@ from scheduler.model.errors import BerthError
 _LARGEST_FILE = 2**24
 
 
-class Run(Record):
+class RunResult(Record):
     version: str
     figures: Figures
     throughput: Throughput | None = None  # for the chart
@@ -29,13 +29,13 @@ class Run(Record):
 class Entry(Record):
     name: str
     medians: Figures
-    runs: Annotated[list[Run], msgspec.Meta(min_length=1)]
+    runs: Annotated[list[RunResult], msgspec.Meta(min_length=1)]
 
     @classmethod
-    def of(cls, name: str, runs: list[Run]) -> Self:
+    def of(cls, name: str, runs: list[RunResult]) -> Self:
         return cls(name, medians_of([run.figures for run in runs]), runs)
 
-    def median_run(self) -> Run:
+    def median_run(self) -> RunResult:
         """By pods/s, and the slower of two."""
         ranked = sorted(self.runs, key=lambda run: run.throughput.overall if run.throughput else 0)
         return ranked[(len(ranked) - 1) // 2]
@@ -67,4 +67,4 @@ def _upgraded(content: Any) -> Any:
     if not isinstance(content, dict) or "measurements" not in content:
         return content
     measurements = msgspec.convert(content["measurements"], list[Measurement])
-    return content | {"entries": [Entry.of(each.scheduler, [Run.of(each)]) for each in measurements]}
+    return content | {"entries": [Entry.of(each.scheduler, [RunResult.of(each)]) for each in measurements]}

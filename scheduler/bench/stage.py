@@ -12,7 +12,7 @@ from scheduler.bench import objects, realistic
 from scheduler.bench.observe import Watch, await_binds
 from scheduler.bench.workloads import Bodies, Workload
 from scheduler.kube.api import STRATEGIC_PATCH, path_of
-from scheduler.sandbox.client import Object, Write, collection_of
+from scheduler.sandbox.client import ApiCall, Object, collection_of
 from scheduler.sandbox.cluster import Sandbox
 from scheduler.sandbox.kubelet import bare_status
 from scheduler.sandbox.manifests import NAMESPACE
@@ -36,18 +36,18 @@ class Stage:
         self._progress.remove_task(task)
         self._progress.console.print(f"{title}, {time.monotonic() - began:.1f} s", highlight=False)
 
-    def creation(self, manifest: Object) -> Write:
+    def creation(self, manifest: Object) -> ApiCall:
         manager = _WRITERS.get(manifest["kind"], "bench")
         body = realistic.dress(manifest) if self.is_realistic else manifest
-        return Write("POST", f"{collection_of(manifest)}?fieldManager={manager}", body)
+        return ApiCall("POST", f"{collection_of(manifest)}?fieldManager={manager}", body)
 
-    def status_update(self, pod: str, *, is_ready: bool = True) -> Write:
+    def status_update(self, pod: str, *, is_ready: bool = True) -> ApiCall:
         if self.is_realistic:
             status = realistic.running_status(pod, is_ready=is_ready)
         else:
             status = bare_status("Running", is_ready=is_ready)
         path = f"{path_of('pods', pod, namespace=NAMESPACE)}/status?fieldManager=kubelet"
-        return Write("PATCH", path, {"status": status}, STRATEGIC_PATCH)
+        return ApiCall("PATCH", path, {"status": status}, STRATEGIC_PATCH)
 
     def create(self, what: str, manifests: Iterable[Object], total: int | None) -> None:
         self._write(f"creating {what}", map(self.creation, manifests), total)
@@ -60,10 +60,10 @@ class Stage:
     def mark_running(self, pods: Sequence[str]) -> None:
         self._write("marking pods Running", map(self.status_update, pods), len(pods))
 
-    def pace(self, what: str, writes: Sequence[Write], rate: float) -> list[float]:
+    def pace(self, what: str, writes: Sequence[ApiCall], rate: float) -> list[float]:
         """Send each on time, whether or not the last was answered. Returns the moment just before each."""
 
-        async def send(write: Write) -> float:
+        async def send(write: ApiCall) -> float:
             moment = time.monotonic()
             await self.client.api.send(*write)
             return moment
@@ -88,7 +88,7 @@ class Stage:
             await_binds(process, binds, self.workload.pods, show)
         return sorted(binds.first_seen.values())
 
-    def _write(self, what: str, writes: Iterable[Write], total: int | None) -> None:
+    def _write(self, what: str, writes: Iterable[ApiCall], total: int | None) -> None:
         sent = count(1)
         with self.step(what, total) as show:
             self.client.send_all(writes, lambda: show(next(sent)))

@@ -6,7 +6,7 @@ from itertools import count
 from scheduler.bench import objects, observe
 from scheduler.bench.contenders import BERTH, Contender
 from scheduler.bench.measurement import PEAK_MEMORY
-from scheduler.bench.results import Run
+from scheduler.bench.results import RunResult
 from scheduler.bench.stage import Stage
 from scheduler.bench.workloads import PENDING_AT_START
 from scheduler.kube.api import path_of
@@ -18,7 +18,7 @@ class Launches:
         stage.create_fillers(BERTH.scheduler_name, are_running=stage.is_realistic)
         self._stage, self._binds, self._numbers = stage, stage.watch_binds(), count()
 
-    def measure(self, contender: Contender) -> Run:
+    def measure(self, contender: Contender) -> RunResult:
         """Leaves the cluster as it found it."""
         stage, binds = self._stage, self._binds
         pods = list(
@@ -42,4 +42,4 @@ class Launches:
         stage.client.send("DELETE", contender.lease)  # or the next launch would wait for it to expire
         for name in names:
             stage.client.send("DELETE", path_of("pods", name, namespace=NAMESPACE), {"gracePeriodSeconds": 0})
-        return Run(version, figures, doubts=binds.doubts())
+        return RunResult(version, figures, doubts=binds.doubts())

@@ -13,7 +13,7 @@ from scheduler.bench.ceiling import CEILING
 from scheduler.bench.contenders import BERTH, SCHEDULERS
 from scheduler.bench.engine import measure_engine
 from scheduler.bench.latency import measure_latency
-from scheduler.bench.results import Entry, Result, Run
+from scheduler.bench.results import Entry, Result, RunResult
 from scheduler.bench.stage import open_stage
 from scheduler.bench.start import Launches
 from scheduler.bench.workloads import Kind, Workload
@@ -42,10 +42,10 @@ def measure(workload: Workload, contenders: Sequence[str], runs: int, interval: 
 
 
 @contextmanager
-def _runner(workload: Workload, interval: float, progress: Progress) -> Iterator[Callable[[str], Run]]:
+def _runner(workload: Workload, interval: float, progress: Progress) -> Iterator[Callable[[str], RunResult]]:
     """What makes one run of a contender, given its name. Each kind of workload has its case here."""
 
-    def in_fresh_sandbox(name: str) -> Run:
+    def in_fresh_sandbox(name: str) -> RunResult:
         with open_stage(workload, name, progress) as stage:
             if name == CEILING:
                 return measure_ceiling(stage, interval)
@@ -59,7 +59,7 @@ def _runner(workload: Workload, interval: float, progress: Progress) -> Iterator
                 launches = Launches(stage)
                 yield lambda name: launches.measure(SCHEDULERS[name])
         case Kind.ENGINE:
-            yield lambda _: Run(
+            yield lambda _: RunResult(
                 version("berth-scheduler"), measure_engine(workload.nodes, workload.pods, workload.seed)
             )
         case _:

@@ -16,7 +16,7 @@ from scheduler.model.waits import listing
 if TYPE_CHECKING:
     from scheduler.kube.api import Api
     from scheduler.simulation.manifest import Manifest
-    from scheduler.simulation.report import Fold, Report
+    from scheduler.simulation.report import Report, ReportEntry
 
 _MOST_SHOWN = 30  # entries under one heading
 
@@ -67,13 +67,13 @@ def _lines(found: "Report") -> Iterator[str]:
         "Would wait": found.waits,
         "Left out": found.left_out,
     }
-    for heading, folds in sections.items():
-        if folds:
-            yield f"{heading}: {_pods(folds)}"
-            for fold in folds[:_MOST_SHOWN]:
-                yield from _entry(fold)
-            if rest := folds[_MOST_SHOWN:]:
-                reasons = Counter(fold.reason for fold in rest for _ in fold.pods if fold.reason)
+    for heading, entries in sections.items():
+        if entries:
+            yield f"{heading}: {_pods(entries)}"
+            for entry in entries[:_MOST_SHOWN]:
+                yield from _entry(entry)
+            if rest := entries[_MOST_SHOWN:]:
+                reasons = Counter(entry.reason for entry in rest for _ in entry.pods if entry.reason)
                 why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
                 yield f"  ... and {_pods(rest)} more{f' ({why})' if why else ''}; -o json lists all"
             yield ""
@@ -88,16 +88,16 @@ def _lines(found: "Report") -> Iterator[str]:
     yield f"On {_counted(found.nodes, 'node')}, {totals}. Nothing was changed."
 
 
-def _entry(fold: "Fold") -> Iterator[str]:
-    queue = f" in queue {fold.queue}" if fold.queue else ""
-    yield "  " + plain(f"{fold.namespace} {fold.owner or 'lone pods'}: {_pods([fold])}{queue}{' (new)' * fold.new}")
-    yield "    " + plain(listing([f"{each.name} on {each.node}" if each.node else each.name for each in fold.pods], 4))
-    if fold.message:
-        yield "    " + plain(f"{fold.reason}: {fold.message}" if fold.reason else fold.message)
+def _entry(entry: "ReportEntry") -> Iterator[str]:
+    queue = f" in queue {entry.queue}" if entry.queue else ""
+    yield "  " + plain(f"{entry.namespace} {entry.owner or 'lone pods'}: {_pods([entry])}{queue}{' (new)' * entry.new}")
+    yield "    " + plain(listing([f"{each.name} on {each.node}" if each.node else each.name for each in entry.pods], 4))
+    if entry.message:
+        yield "    " + plain(f"{entry.reason}: {entry.message}" if entry.reason else entry.message)
 
 
-def _pods(folds: list["Fold"]) -> str:
-    return _counted(sum(len(fold.pods) for fold in folds), "pod")
+def _pods(entries: list["ReportEntry"]) -> str:
+    return _counted(sum(len(entry.pods) for entry in entries), "pod")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -17,7 +17,7 @@ from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import WAITING, Phase
 from scheduler.operator.cache import Cache
-from scheduler.operator.group_streams import GroupStream, Record
+from scheduler.operator.group_streams import GroupStream, KnownGroup
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import CONDITION_DELAY, Write
 
@@ -50,38 +50,38 @@ class GroupStatus:
         stream = self._cache.groups[key[0]]
         if not (self._leadership.term and self._cache.is_current):
             self._term = 0
-        elif (record := stream.objects.get(key)) and record.writes < MOST_WRITES and not self._cache.is_shared(key):
+        elif (known := stream.objects.get(key)) and known.writes < MOST_WRITES and not self._cache.is_shared(key):
             try:
-                await self._advance(stream, record)
+                await self._advance(stream, known)
             except ApiError as error:
                 if error.status == 500:  # the lane soon gives up on these, and an operator may be waiting
                     self.note(key, _AFTER_FAILURE)
                 raise
 
-    async def _advance(self, stream: GroupStream, record: Record) -> None:
-        body, (api, namespace, name) = record.body, record.fact.key
+    async def _advance(self, stream: GroupStream, known: KnownGroup) -> None:
+        body, (api, namespace, name) = known.body, known.fact.key
         gang = self._cache.state.gangs.get(GangKey(namespace, name))
-        counts, minimum = _count(gang, api) if gang else Counts(), max(1, record.fact.group.minimum)
+        counts, minimum = _count(gang, api) if gang else Counts(), max(1, known.fact.group.minimum)
         if gang and gang.unconfirmed and not counts.has_started(minimum):
             return  # it is starting
         if not (patch := stream.dialect.status_patch(body, counts, minimum, timestamp_now())):
             return
-        if not any(counts) and not (isinstance(stream.dialect, Volcano) and await self._is_owned_by_ours(record)):
+        if not any(counts) and not (isinstance(stream.dialect, Volcano) and await self._is_owned_by_ours(known)):
             return
         if self._leadership.term:
             path = path_of("podgroups", name, namespace=namespace, api=body["apiVersion"]) + stream.status_path
             written = msgspec.json.decode(await self._api.send("PATCH", path, patch, MERGE_PATCH))
-            record.writes += 1
+            known.writes += 1
             if written["metadata"]["resourceVersion"] == body["metadata"]["resourceVersion"]:
                 stream.status_path = "/status"  # it was dropped, so this CRD has the subresource after all
-                self.note(record.fact.key)
+                self.note(known.fact.key)
 
-    async def _is_owned_by_ours(self, record: Record) -> bool:
-        body = record.body
+    async def _is_owned_by_ours(self, known: KnownGroup) -> bool:
+        body = known.body
         generation = body["metadata"]["generation"]
-        if not record.verdict or record.verdict[0] != generation:
-            record.verdict = generation, is_ours(body, self._cache.state.profiles, await self._read_owner(body))
-        return record.verdict[1]
+        if not known.verdict or known.verdict[0] != generation:
+            known.verdict = generation, is_ours(body, self._cache.state.profiles, await self._read_owner(body))
+        return known.verdict[1]
 
     async def _read_owner(self, group: Json) -> Json | None:
         try:

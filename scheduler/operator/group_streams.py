@@ -27,7 +27,7 @@ _PROBE_SOON, _PROBE_EVERY = 1, 30
 
 
 @dataclass(slots=True)
-class Record:
+class KnownGroup:
     """One PodGroup object, and what has been done about its status."""
 
     body: Json
@@ -42,8 +42,8 @@ class GroupStream:
     ) -> None:
         self.dialect, self._state, self._wake, self._on_group = dialect, state, wake, on_group
         self.status_path = dialect.status_path
-        self.objects: ByName[GroupKey, Record] = ByName(
-            lambda record: state.put_fact(record.fact), lambda _, record: state.remove_fact(record.fact)
+        self.objects: ByName[GroupKey, KnownGroup] = ByName(
+            lambda known: state.put_fact(known.fact), lambda _, known: state.remove_fact(known.fact)
         )
         self.mirror = Mirror(f"podgroups.{dialect.api}", self.objects.names.keys, self.objects.drop, wake)
         self._is_forbidden = False
@@ -120,13 +120,13 @@ class GroupStream:
         if deleted:
             self.objects.drop(uid)
         else:
-            record = Record(body, PodGroup(key, self.dialect.decode(body)))
+            known = KnownGroup(body, PodGroup(key, self.dialect.decode(body)))
             if (old := self.objects.get(key)) and old.body["metadata"]["uid"] == uid:
-                old.body, old.fact, record = body, record.fact, old  # a write in flight refers to it
+                old.body, old.fact, known = body, known.fact, old  # a write in flight refers to it
             # These are most of its size, and are not needed again.
             for part, field in ((body, "spec"), (metadata, "managedFields"), (metadata, "annotations")):
                 part.pop(field, None)
-            self.objects.put(uid, key, record)
+            self.objects.put(uid, key, known)
             self._on_group(key)
         if self._state.changes:
             self._wake()

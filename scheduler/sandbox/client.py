@@ -17,7 +17,7 @@ Object = dict[str, Any]
 _CONCURRENCY = 32
 
 
-class Write(NamedTuple):
+class ApiCall(NamedTuple):
     method: str
     path: str
     body: object
@@ -59,10 +59,10 @@ class Client:
         return self.send("POST", collection_of(manifest), manifest)
 
     def create_all(self, manifests: Iterable[Object]) -> None:
-        self.send_all(Write("POST", collection_of(manifest), manifest) for manifest in manifests)
+        self.send_all(ApiCall("POST", collection_of(manifest), manifest) for manifest in manifests)
 
     def send_all(
-        self, writes: Iterable[Write], on_sent: Callable[[], None] = lambda: None, concurrency: int = _CONCURRENCY
+        self, writes: Iterable[ApiCall], on_sent: Callable[[], None] = lambda: None, concurrency: int = _CONCURRENCY
     ) -> None:
         remaining = iter(writes)
 

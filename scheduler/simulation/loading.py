@@ -58,7 +58,7 @@ def load(inventory: Inventory, config: Config, wall: float) -> World:
     notes = inventory.notes + population.notes
     world = World(State(config), len(inventory.of_kind("Node")), {}, population.left_out, notes)
     by_namespace: dict[str, list[PodObject]] = defaultdict(list)
-    for source, _ in population.entries:
+    for source, _ in population.pods:
         by_namespace[source.metadata.namespace].append(source)
     for name in by_namespace:
         world.state.put_fact(Namespace(name, {NAMESPACE_NAME: name}))
@@ -89,10 +89,10 @@ def _put(state: State, manifest: Manifest, storage_class: str, neighbours: list[
 
 def _put_pods(world: World, population: Population, wall: float) -> None:
     state = world.state
-    dates = (each for source, _ in population.entries if (each := source.metadata.creation_timestamp))
+    dates = (each for source, _ in population.pods if (each := source.metadata.creation_timestamp))
     stamps = (each.timestamp() for each in dates if each.tzinfo)  # one with no zone can fail, and is blamed below
     state.clock_offset = now = max(wall, max(stamps, default=0) + 1)
-    for serial, (source, manifest) in enumerate(population.entries):
+    for serial, (source, manifest) in enumerate(population.pods):
         metadata, asked = source.metadata, source.spec.scheduler_name
         created = metadata.creation_timestamp
         try:

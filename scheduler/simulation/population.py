@@ -24,7 +24,7 @@ from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, N
 _MOST_COPIED = 2**29  # bytes of templates, over all the pods made from them
 
 
-class Entry(NamedTuple):
+class SourcedPod(NamedTuple):
     source: PodObject
     manifest: Manifest
 
@@ -33,7 +33,7 @@ class Population:
     """Adds to the inventory the claims that come with new pods."""
 
     def __init__(self, inventory: Inventory) -> None:
-        self.entries: list[Entry] = []
+        self.pods: list[SourcedPod] = []
         self.left_out: list[tuple[Metadata, str]] = []
         self.notes: list[str] = []
         self._inventory = inventory
@@ -47,17 +47,17 @@ class Population:
             self._admission = Admission(classes)
             for manifest in inventory.of_kind("Pod"):
                 self._add_pod(manifest)
-            orders = []  # all are counted before any is made, so that too many are refused at once
+            plans = []  # all are counted before any is made, so that too many are refused at once
             # A StatefulSet's pods have fixed names, which the made-up ones must not take.
             for manifest in sorted(inventory.of_kind(*WORKLOADS), key=lambda each: each.kind != "StatefulSet"):
-                orders.append((manifest, self._order(manifest)))
-            for manifest, (coming, template, claims) in orders:
+                plans.append((manifest, self._plan_pods(manifest)))
+            for manifest, (coming, template, claims) in plans:
                 for newcomer in coming:
                     self._create(manifest, newcomer, msgspec.json.decode(template), claims)
         except UNREADABLE as error:
             raise manifest.blamed(error) from None
         order = {each.uid: index for index, each in enumerate(inventory.objects.values())}
-        self.entries.sort(key=lambda entry: order[entry.manifest.uid])
+        self.pods.sort(key=lambda pod: order[pod.manifest.uid])
 
     def _add_pod(self, manifest: Manifest) -> None:
         self._names[manifest.namespace].add(manifest.name)
@@ -73,7 +73,7 @@ class Population:
             return
         if (source.metadata.uid, source.metadata.namespace) != (manifest.uid, manifest.namespace):
             source = replace(source, metadata=replace(source.metadata, uid=manifest.uid, namespace=manifest.namespace))
-        self.entries.append(Entry(source, manifest))
+        self.pods.append(SourcedPod(source, manifest))
         if owner := controller_of(source.metadata):
             for kind, name in {(owner.kind, owner.name), workload_of(source.metadata) or ("", "")}:
                 self._owned[manifest.namespace, kind, name].append(source)
@@ -94,7 +94,7 @@ class Population:
                 self._add_claim(manifest, f"{metadata['name']}-{volume.name}", template, owner)
         return source
 
-    def _order(self, manifest: Manifest) -> tuple[list[Newcomer], bytes, list[Body]]:
+    def _plan_pods(self, manifest: Manifest) -> tuple[list[Newcomer], bytes, list[Body]]:
         """A workload's new pods, with their template and those of their claims."""
         body, namespace = manifest.body(), manifest.namespace
         workload = read_workload(body)
@@ -136,7 +136,7 @@ class Population:
             others = [each for each in pod["spec"].get("volumes", ()) if each.get("name") != volume]
             pod["spec"]["volumes"] = [*others, {"name": volume, "persistentVolumeClaim": {"claimName": name}}]
         if source := self._admit(pod, manifest):
-            self.entries.append(Entry(source, manifest))
+            self.pods.append(SourcedPod(source, manifest))
 
     def _add_claim(self, parent: Manifest, name: str, template: object, *owners: Body) -> None:
         if ("", "PersistentVolumeClaim", parent.namespace, name) not in self._inventory.objects:

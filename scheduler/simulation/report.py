@@ -13,15 +13,15 @@ from scheduler.model.pods import Phase, Pod
 from scheduler.simulation.inventory import is_new
 from scheduler.simulation.loading import World
 from scheduler.simulation.queue_checks import broken_queues
-from scheduler.simulation.running import Outcome
+from scheduler.simulation.running import Effects
 
 
-class Seat(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
+class ReportPod(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     name: str
     node: str = ""
 
 
-class Fold(Struct, order=True):
+class ReportEntry(Struct, order=True):
     """Pods of one owner that share a fate."""
 
     namespace: str
@@ -30,15 +30,15 @@ class Fold(Struct, order=True):
     queue: str
     reason: str
     message: str
-    pods: list[Seat]
+    pods: list[ReportPod]
 
 
 class Report(Struct, rename="camel"):
     nodes: int
-    starts: list[Fold]
-    evictions: list[Fold]
-    waits: list[Fold]
-    left_out: list[Fold]
+    starts: list[ReportEntry]
+    evictions: list[ReportEntry]
+    waits: list[ReportEntry]
+    left_out: list[ReportEntry]
     skipped_kinds: dict[str, int]
     notes: list[str]
 
@@ -46,17 +46,19 @@ class Report(Struct, rename="camel"):
 _Fate = tuple[Metadata, Pod | None, str, str, str]  # then the queue, reason and message
 
 
-def report(world: World, outcome: Outcome, skipped: Counter[str]) -> Report:
+def report(world: World, effects: Effects, skipped: Counter[str]) -> Report:
     known = world.metadata
     no_nodes = [] if world.nodes else ["There are no nodes: add a dump of them, or use --live"]
     return Report(
         world.nodes,
-        _fold((known[pod.uid], pod, pod.queue, "", "") for pod in outcome.started),
-        _fold(
-            (known[each.pod.uid], each.pod, each.pod.queue, each.cause.value, each.message) for each in outcome.victims
+        _entries((known[pod.uid], pod, pod.queue, "", "") for pod in effects.started),
+        _entries(
+            (known[each.pod.uid], each.pod, each.pod.queue, each.cause.value, each.message) for each in effects.victims
         ),
-        _fold((known[uid], each.pod, queue_of(each.account), *_why(each)) for uid, each in world.state.waiting.items()),
-        _fold((metadata, None, "", "", why) for metadata, why in world.left_out),
+        _entries(
+            (known[uid], each.pod, queue_of(each.account), *_why(each)) for uid, each in world.state.waiting.items()
+        ),
+        _entries((metadata, None, "", "", why) for metadata, why in world.left_out),
         dict(sorted(skipped.items())),
         no_nodes + broken_queues(world.state.queues) + world.notes,
     )
@@ -70,17 +72,20 @@ def _why(waiter: Waiter) -> tuple[str, str]:
     )
 
 
-def _fold(fates: Iterable[_Fate]) -> list[Fold]:
-    folds: dict[tuple[str, str, bool, str, str, str], list[Seat]] = {}
+def _entries(fates: Iterable[_Fate]) -> list[ReportEntry]:
+    entries: dict[tuple[str, str, bool, str, str, str], list[ReportPod]] = {}
     for metadata, pod, queue, reason, message in fates:
         key = (metadata.namespace, _owner(metadata, pod), is_new(metadata.uid), queue, reason, message)
-        folds.setdefault(key, []).append(Seat(metadata.name, pod.node if pod else ""))
+        entries.setdefault(key, []).append(ReportPod(metadata.name, pod.node if pod else ""))
     # What the user is trying comes first.
-    return [Fold(*key, sorted(folds[key], key=_natural)) for key in sorted(folds, key=lambda key: (not key[2], key))]
+    return [
+        ReportEntry(*key, sorted(entries[key], key=_natural))
+        for key in sorted(entries, key=lambda key: (not key[2], key))
+    ]
 
 
-def _natural(seat: Seat) -> tuple[int, str]:
-    return len(seat.name), seat.name
+def _natural(pod: ReportPod) -> tuple[int, str]:
+    return len(pod.name), pod.name
 
 
 def _owner(metadata: Metadata, pod: Pod | None) -> str:

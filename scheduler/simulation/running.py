@@ -17,22 +17,22 @@ _MOST_IDLE_CYCLES = 100_000
 
 
 @dataclass
-class Outcome:
+class Effects:
     started: list[Pod] = field(default_factory=list)
     victims: list[Victim] = field(default_factory=list)
 
 
-def run(state: State) -> Outcome:
-    outcome, now, last_news, idle = Outcome(), 0.0, 0.0, 0
+def run_to_rest(state: State) -> Effects:
+    effects, now, last_news, idle = Effects(), 0.0, 0.0, 0
     while idle < _MOST_IDLE_CYCLES:
         plan = cycle(state, now, time.perf_counter)
         for pod, error in plan.errors:
             raise BerthError(f"the scheduler fails on the pod {pod.namespace}/{pod.name}: {error!r}")
         for start in plan.starts:
             _bind(state, start, now + state.clock_offset)
-            outcome.started += start.pods
+            effects.started += start.pods
         victims = [victim for each in (*plan.releases, *plan.preemptions) for victim in each.victims]
-        outcome.victims += victims
+        effects.victims += victims
         _evict(state, [victim.pod for victim in victims])
         # Pods that were ending before, and whose room a preemptor counts on.
         for uid in [uid for each in state.promises if each.is_firm for uid in sorted(each.awaited & state.terminating)]:
@@ -40,7 +40,7 @@ def run(state: State) -> Outcome:
         last_news, idle = (now, 0) if plan.starts or victims else (last_news, idle + 1)
         due = now if state.changes else plan.wake_at
         if due is None or due > last_news + QUIET_SECONDS:
-            return outcome
+            return effects
         now = max(now, due)
     raise BerthError("the scheduler does not come to rest on this input")
 

@@ -70,8 +70,8 @@ def test_workloads_add_the_pods_that_they_lack(objects, names):
 def test_a_deployment_and_its_replica_set_count_once():
     owner = {"kind": "Deployment", "name": "w", "uid": "uid-w", "controller": True}
     replica_set = stored(workload("ReplicaSet", replicas=2), name="w-abc", uid="uid-w-abc", ownerReferences=[owner])
-    (fold,) = simulated(node("n"), replica_set, stored(workload("Deployment", replicas=2)), REPLICA)["starts"]
-    assert (fold["owner"], len(fold["pods"])) == ("deployment/w", 1)
+    (entry,) = simulated(node("n"), replica_set, stored(workload("Deployment", replicas=2)), REPLICA)["starts"]
+    assert (entry["owner"], len(entry["pods"])) == ("deployment/w", 1)
 
 
 @pytest.mark.parametrize(

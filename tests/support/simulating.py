@@ -17,5 +17,5 @@ def simulated(*objects, text=None):
     return msgspec.to_builtins(simulate(parse("input", text.encode()), Config(), "default", NOW))
 
 
-def by_pod(folds, field="node"):
-    return {pod["name"]: (fold | pod).get(field) for fold in folds for pod in fold["pods"]}
+def by_pod(entries, field="node"):
+    return {pod["name"]: (entry | pod).get(field) for entry in entries for pod in entry["pods"]}
