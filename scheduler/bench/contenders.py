@@ -77,10 +77,8 @@ KUBE_SCHEDULER = Contender(
         "e2e": ("scheduler_scheduling_attempt_duration_seconds", {}),
         "algorithm": ("scheduler_scheduling_algorithm_duration_seconds", {}),
         "binding": (_EXTENSION_POINTS, {"extension_point": "Bind"}),
-        "preemption": (
-            _EXTENSION_POINTS,
-            {"extension_point": "PostFilter"},
-        ),  # it has no histogram for the search alone
+        # It has no histogram for the search alone.
+        "preemption": (_EXTENSION_POINTS, {"extension_point": "PostFilter"}),
     },
 )
 SCHEDULERS = {each.name: each for each in (BERTH, KUBE_SCHEDULER)}

@@ -25,9 +25,8 @@ class Kind(StrEnum):
     ENGINE = "engine"
 
     def default_pods(self, nodes: int) -> int:
-        return {Kind.PREEMPTION: 1000, Kind.LATENCY: 400, Kind.START: 30 * nodes, Kind.ENGINE: 10 * nodes}.get(
-            self, 10_000
-        )
+        counts = {Kind.PREEMPTION: 1000, Kind.LATENCY: 400, Kind.START: 30 * nodes, Kind.ENGINE: 10 * nodes}
+        return counts.get(self, 10_000)
 
 
 class Bodies(StrEnum):
@@ -46,9 +45,8 @@ class Workload(msgspec.Struct, frozen=True, rename="camel"):
     bodies: Bodies = Bodies.MINIMAL
 
     def __str__(self) -> str:
-        pods = {Kind.START: "bound pods at start", Kind.ENGINE: "pods in the bare engine"}.get(
-            self.kind, f"{self.kind} pods"
-        )
+        words = {Kind.START: "bound pods at start", Kind.ENGINE: "pods in the bare engine"}
+        pods = words.get(self.kind, f"{self.kind} pods")
         if self.gang_size:
             pods = f"pods in {self.dialect} gangs of {self.gang_size:,}"
         note = ", with realistic bodies" if self.bodies is Bodies.REALISTIC else ""

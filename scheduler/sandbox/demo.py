@@ -21,6 +21,8 @@ from scheduler.sandbox.kubelet import RUN_SECONDS
 from scheduler.sandbox.manifests import GPU
 from scheduler.sandbox.schedulers import start_berth
 
+_NODE_COLUMNS = r"custom-columns=NODE:.metadata.name,GPUS:.status.allocatable.nvidia\.com/gpu"
+_METRICS = ("schedule_attempts", "e2e", "scheduling_algorithm_d", "binding", "gang_sch", "cycle_app", "cycle_nodes")
 _POD_COLUMNS = (
     "custom-columns=QUEUE:.metadata.namespace,POD:.metadata.name,PHASE:.status.phase,NODE:.spec.nodeName,"
     'WAITS-FOR:.status.conditions[?(@.type=="PodScheduled")].reason'
@@ -55,14 +57,7 @@ class Demo:
         for team in ("vision", "speech"):
             self._client.create(manifests.namespace(team))
             self._client.create(manifests.queue(team, guaranteed={GPU: 8}))
-        _show(
-            self._sandbox.kubectl(
-                "get",
-                "nodes",
-                "-o",
-                r"custom-columns=NODE:.metadata.name,GPUS:.status.allocatable.nvidia\.com/gpu",
-            )
-        )
+        _show(self._sandbox.kubectl("get", "nodes", "-o", _NODE_COLUMNS))
 
     def start_first_gang(self) -> None:
         _say("vision submits a Job of 3 pods with 8 GPUs each. It starts whole")
@@ -92,16 +87,7 @@ class Demo:
     def show_metrics(self) -> None:
         _say("From /metrics, leaving out the histograms' buckets")
         lines = self._berth.fetch("/metrics").splitlines()
-        wanted = (
-            "schedule_attempts",
-            "e2e",
-            "scheduling_algorithm_d",
-            "binding",
-            "gang_sch",
-            "cycle_app",
-            "cycle_nodes",
-        )
-        prefixes = tuple(f"scheduler_{name}" for name in wanted)
+        prefixes = tuple(f"scheduler_{name}" for name in _METRICS)
         _show("\n".join(line for line in lines if line.startswith(prefixes) and "_bucket" not in line))
 
     def stay_up(self) -> None:

@@ -49,12 +49,7 @@ class Scheduler(Endpoint):
 
 def start_berth(sandbox: Sandbox, *arguments: str | Path, kubeconfig: Path | None = None) -> Scheduler:
     port = free_port()
-    options: list[str | Path] = [
-        "--kubeconfig",
-        kubeconfig or sandbox.kubeconfig,
-        "--listen",
-        f"127.0.0.1:{port}",
-    ]
+    options: list[str | Path] = ["--kubeconfig", kubeconfig or sandbox.kubeconfig, "--listen", f"127.0.0.1:{port}"]
     process = sandbox.workspace.start(f"berth-{port}", [sys.executable, "-m", "scheduler", "run", *arguments, *options])
     return Scheduler(process, f"http://127.0.0.1:{port}")
 

@@ -63,9 +63,11 @@ def _disruptions_allowed(spec: _BudgetSpec, neighbours: Sequence[PodObject]) -> 
     pods = [pod for pod in neighbours if matches(selector, pod.metadata.labels)]
 
     def scaled(amount: int | str) -> int:
-        if isinstance(amount, str) and not amount.removesuffix("%").isdecimal():
+        if isinstance(amount, int):
+            return amount
+        if not (digits := amount.removesuffix("%")).isdecimal():
             raise ValueError(f"{amount[:40]!r} is neither a count nor a percentage - at `$.spec`")
-        return -(-int(text[:-1]) * len(pods) // 100) if (text := str(amount)).endswith("%") else int(amount)
+        return int(digits) if digits == amount else -(-int(digits) * len(pods) // 100)
 
     kept = scaled(spec.min_available or 0) if spec.max_unavailable is None else len(pods) - scaled(spec.max_unavailable)
     return max(0, sum(map(is_ready, pods)) - max(0, kept))

@@ -9,14 +9,7 @@ from msgspec.structs import replace
 from scheduler.kube.objects import Metadata, PodObject
 from scheduler.kube.owners import controller_of, workload_of
 from scheduler.simulation.admission import Admission, PriorityTerms, Refused
-from scheduler.simulation.controllers import (
-    MOST_CREATED,
-    Newcomer,
-    Workload,
-    has_ended,
-    newcomers,
-    read_workload,
-)
+from scheduler.simulation.controllers import MOST_CREATED, Newcomer, Workload, has_ended, newcomers, read_workload
 from scheduler.simulation.inventory import Inventory, is_new
 from scheduler.simulation.kinds import WORKLOADS
 from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, Naming, describe, read

@@ -34,8 +34,7 @@ class Metrics:
         self._counter = cache(self._find_counter)
         self._histogram = cache(self._find_histogram)
         for profile in state.profiles:  # rate() needs to have seen the zero
-            self._counter(catalogue.REFUSALS.name, profile)
-            for metric in (catalogue.RELEASES, catalogue.PREEMPTION_ATTEMPTS, catalogue.BACKFILLED):
+            for metric in (catalogue.REFUSALS, catalogue.RELEASES, catalogue.PREEMPTION_ATTEMPTS, catalogue.BACKFILLED):
                 self._counter(metric.name, profile)
             for cause in Cause:
                 self._counter(catalogue.EVICTIONS.name, profile, cause)
