@@ -15,10 +15,19 @@ from scheduler.model.groups import Expected, Group
 from scheduler.model.rules import NodeRules, Toleration
 from scheduler.model.selectors import selector_of
 from tests.support.objects import affinity, anti_affinity, expression, node_affinity, pod, spread
-from tests.support.operators import PLUGINS, REPLAYS, VOLCANO, Running, manifests_of, member, pod_group, task_groups
+from tests.support.operators import (
+    NATIVE,
+    PLUGINS,
+    REPLAYS,
+    VOLCANO,
+    Running,
+    manifests_of,
+    member,
+    pod_group,
+    task_groups,
+)
 from tests.support.steps import INCOMPLETE, INVALID, UNSUPPORTED
 
-NATIVE = "scheduling.k8s.io/v1beta1"
 IN_PLUGINS, IN_VOLCANO = {scheduler_plugins.POD_GROUP: "g"}, {volcano.GROUP_NAME: "g"}
 IN_TASK = {yunikorn.TASK_GROUP_NAME: "a"}
 ONE_CPU = (("cpu", 1000), ("pods", 1))
@@ -171,7 +180,7 @@ def test_any_value_in_a_task_group_is_read_or_refused(field, value):
         check_fault(read.fault, INVALID, "task-groups")
 
 
-def test_like_pods_share_what_was_decoded():
+def test_pods_with_the_same_task_groups_share_a_membership():
     first, second = (declared(carrying(task_groups(a=2))) for _ in range(2))
     assert first.membership is second.membership
 

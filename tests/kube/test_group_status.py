@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scheduler.kube.dialects.base import Counts
 from scheduler.kube.dialects.ownership import is_ours, waiting_owner_path
 from scheduler.kube.dialects.registry import BY_API
-from tests.support.operators import PLUGINS, VOLCANO, owned, pod_group, pytorch_job, training_operator
+from tests.support.operators import NATIVE, PLUGINS, VOLCANO, owned, pod_group, pytorch_job, training_operator
 
-NATIVE, NOW = "scheduling.k8s.io/v1beta1", "2030-01-01T00:00:00Z"
+NOW = "2030-01-01T00:00:00Z"
 
 
 def patch_for(api, status, counts):

@@ -3,8 +3,9 @@ import copy
 import pytest
 
 from scheduler.sandbox import manifests
-from tests.support.objects import HOST, anti_affinity, budget, gang, node, pod, pods, queue
+from tests.support.objects import HOST, anti_affinity, gang, node, pod, pods, queue
 from tests.support.simulating import by_pod, simulated
+from tests.support.volumes import by_hand, claim_spec, mounting, volume
 
 STORED = {"resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
 
@@ -29,10 +30,6 @@ def stored(manifest, **metadata):
 def child(kind, name, phase="Running", owner="w", **labels):
     reference = {"kind": kind, "name": owner, "uid": f"uid-{owner}", "controller": True}
     return stored(pod(name, nodeName="n", labels=labels), ownerReferences=[reference]) | {"status": {"phase": phase}}
-
-
-def priority_class(name, value, **fields):
-    return thing("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
 
 
 REPLICA = child("ReplicaSet", "w-abc-x", owner="w-abc", **{"pod-template-hash": "abc"})
@@ -103,7 +100,7 @@ def test_new_pods_come_after_existing_ones_and_in_the_order_written():
 
 @pytest.mark.parametrize(("policy", "victims"), [("PreemptLowerPriority", {"low": "priority"}), ("Never", {})])
 def test_priority_comes_from_the_class(policy, victims):
-    urgent = priority_class("urgent", 10, preemptionPolicy=policy)
+    urgent = thing("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=10, preemptionPolicy=policy)
     report = simulated(
         node("n", 1), stored(pod("low", 1, nodeName="n")), pod("p", 1, priorityClassName="urgent"), urgent
     )
@@ -111,8 +108,9 @@ def test_priority_comes_from_the_class(policy, victims):
     assert by_pod(report["starts"]) == ({"p": "n"} if victims else {})
 
 
-def test_a_written_budget_is_spent_once():
-    kept = budget("b", {"app": "low"}, keeps=2, of=3) | {"status": None}
+@pytest.mark.parametrize("terms", [{"minAvailable": 2}, {"minAvailable": "50%"}, {"maxUnavailable": "1"}])
+def test_a_written_budget_is_spent_once(terms):
+    kept = thing("policy/v1", "PodDisruptionBudget", "b", spec={"selector": {"matchLabels": {"app": "low"}}, **terms})
     low = [stored(each) for each in pods("low", 3, 1, nodeName="n", labels={"app": "low"})]
     report = simulated(node("n", 3), kept, low, pods("high", 3, 1, priority=5))
     assert [len(by_pod(report[each])) for each in ("starts", "evictions", "waits")] == [1, 1, 2]
@@ -131,12 +129,9 @@ def test_a_renamed_copy_is_another_object():
 
 
 def test_each_claim_of_a_stateful_set_takes_a_volume():
-    terms = {"storageClassName": "local", "accessModes": ["ReadWriteOnce"]}
-    local = thing("storage.k8s.io/v1", "StorageClass", "local", provisioner="kubernetes.io/no-provisioner")
-    volume = thing("v1", "PersistentVolume", "v", spec=terms | {"capacity": {"storage": "1Gi"}})
-    claims = [{"metadata": {"name": "data"}, "spec": terms}]
+    claims = [{"metadata": {"name": "data"}, "spec": claim_spec("local")}]
     both = workload("StatefulSet", replicas=2, podManagementPolicy="Parallel", volumeClaimTemplates=claims)
-    report = simulated(node("n"), local | {"volumeBindingMode": "WaitForFirstConsumer"}, volume, both)
+    report = simulated(node("n"), by_hand("local"), volume("v", "local") | {"status": None}, both)
     assert (list(by_pod(report["starts"])), list(by_pod(report["waits"]))) == (["w-0"], ["w-1"])
 
 
@@ -153,7 +148,7 @@ def test_a_claim_that_is_applied_again_stays_bound():
     claim = thing("v1", "PersistentVolumeClaim", "data", spec={"accessModes": ["ReadWriteOnce"]})
     bound = stored(claim, annotations={"pv.kubernetes.io/bind-completed": "yes"})
     bound["spec"]["volumeName"] = "v"
-    user = pod("p", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+    user = pod("p", volumes=mounting("data"))
     report = simulated(node("n"), thing("v1", "PersistentVolume", "v"), bound, claim, user)
     assert by_pod(report["starts"]) == {"p": "n"}
 

@@ -10,6 +10,7 @@ from scheduler.kube.dialects import scheduler_plugins, volcano, yunikorn
 from tests.support.objects import container, flatten, pod
 
 PLUGINS, VOLCANO = "scheduling.x-k8s.io/v1alpha1", "scheduling.volcano.sh/v1beta1"
+NATIVE = "scheduling.k8s.io/v1beta1"
 # The garbage collector deletes what a missing Job or Pod owns, but not what an unknown kind does.
 _BUILT_IN = "replayed.berth.dev/v1"
 
