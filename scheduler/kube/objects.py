@@ -12,7 +12,7 @@ Quantities = dict[str, str | int]
 POD_SCHEDULED = "PodScheduled"
 
 
-class Part(Struct, rename="camel", frozen=True, gc=False):
+class Part(Struct, rename="camel", frozen=True, gc=False, omit_defaults=True):
     """Any object or part of one. With no fields, it records only that the part is present."""
 
 

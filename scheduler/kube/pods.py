@@ -5,6 +5,9 @@ import re
 from collections.abc import Container
 from datetime import datetime
 from sys import intern
+from typing import Any
+
+import msgspec
 
 from scheduler.kube.dialects.registry import decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
@@ -16,6 +19,16 @@ from scheduler.kube.unsupported import find_unsupported
 from scheduler.model import names
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.rules import NO_POD_RULES, NodeRules
+
+read_pod = msgspec.json.Decoder(PodObject).decode
+
+
+def trim_pod(raw: msgspec.Raw | bytes) -> Any:
+    """As plain data, but only what Berth reads, which takes a quarter of the time to build."""
+    try:
+        return msgspec.to_builtins(read_pod(raw))
+    except ValueError:  # whoever decodes it next names the cause
+        return msgspec.json.decode(raw)
 
 
 def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) -> Pod | None:

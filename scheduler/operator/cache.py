@@ -21,7 +21,7 @@ from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import NODES
 from scheduler.kube.objects import POD_SCHEDULED, Condition, PodObject, find_condition
-from scheduler.kube.pods import decode_pod
+from scheduler.kube.pods import decode_pod, read_pod
 from scheduler.kube.queues import Json, decode_queue, is_served
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.collections import ByName, Collection
@@ -29,7 +29,6 @@ from scheduler.operator.group_streams import GroupStream
 from scheduler.operator.outsiders import Outsiders
 
 log = structlog.get_logger()
-_decode_pod_json = msgspec.json.Decoder(PodObject).decode
 # More than the pending stream can lag behind the bound one before the server drops it.
 _MOST_OUTLIVED = 20_000
 _CLOCK_DRIFT = 0.001  # so that a server clock that was set back is forgotten in time
@@ -141,7 +140,7 @@ class Cache:
 
     def on_bound_pod(self, raw: msgspec.Raw, deleted: bool) -> None:
         try:
-            source = _decode_pod_json(raw)
+            source = read_pod(raw)
             pod = None if deleted else decode_pod(source, self.state.profiles)
             uid = source.metadata.uid
             if source.spec.scheduler_name in self.state.profiles:

@@ -1,16 +1,24 @@
 """What Berth does to kopf's lists and watches, as a middleware of the HTTP client that it gives kopf."""
 
-from collections.abc import AsyncIterator
-from typing import Any, cast
+from collections.abc import AsyncIterator, Callable
+from typing import Any, NamedTuple, cast
 
 import aiohttp
+import msgspec
 
 from scheduler.kube.api import ApiError, decode_page
-from scheduler.kube.mirror import Mirror, identify
+from scheduler.kube.mirror import Mirror
+from scheduler.kube.queues import Json
 from scheduler.operator.arrears import Arrears
 
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
 _KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
+
+
+class KopfStream(NamedTuple):
+    mirror: Mirror
+    arrears: Arrears
+    decode: Callable[[msgspec.Raw], Json]  # a listed object
 
 
 class WatchBody:
@@ -38,14 +46,14 @@ class WatchBody:
             yield _EXPIRED
 
 
-def tend_requests(streams: dict[str, tuple[Mirror, Arrears]]) -> aiohttp.ClientMiddlewareType:
+def tend_requests(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareType:
     """kopf says neither when a list is complete nor what a relist lacks, but its requests show both."""
 
     async def middleware(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         plural, query = request.url.name, request.url.query
         if plural not in streams:
             return await send(request)
-        mirror, arrears = streams[plural]
+        mirror, arrears, _ = stream = streams[plural]
         mirror.set_watching(False)
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
@@ -62,11 +70,22 @@ def tend_requests(streams: dict[str, tuple[Mirror, Arrears]]) -> aiohttp.ClientM
             mirror.set_watching(True)
             response.content = cast(aiohttp.StreamReader, WatchBody(response.content, mirror, arrears))
         elif response.ok:
-            page = decode_page(await response.read())
-            mirror.expect(uids := [identify(item).uid for item in page.items or ()])
-            arrears.note_page(uids, is_first="continue" not in query, is_last=not page.metadata.token)
-            if not page.metadata.token:
-                mirror.end_list()
+            await _take_page(response, stream, is_first="continue" not in query)
         return response
 
     return middleware
+
+
+async def _take_page(response: aiohttp.ClientResponse, stream: KopfStream, *, is_first: bool) -> None:
+    """kopf gets the page as it is decoded here, in place of decoding it all again."""
+    page = decode_page(await response.read())
+    items, is_last = [stream.decode(item) for item in page.items or ()], not page.metadata.token
+    stream.mirror.expect(uids := [item["metadata"]["uid"] for item in items])
+    stream.arrears.note_page(uids, is_first=is_first, is_last=is_last)
+    if is_last:
+        stream.mirror.end_list()
+
+    async def decoded() -> Json:
+        return {"metadata": msgspec.to_builtins(page.metadata), "items": items}
+
+    response.json = decoded  # type: ignore[assignment, method-assign]

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import kopf
+import msgspec
 
 from scheduler.kube import queues
 from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
+from scheduler.kube.pods import trim_pod
 from scheduler.kube.queues import Json
 from scheduler.operator.arrears import NO_NEWS, Arrears
 from scheduler.operator.cache import Cache
-from scheduler.operator.kopf_requests import tend_requests
+from scheduler.operator.kopf_requests import KopfStream, tend_requests
 
 _MOST_SECONDS_TO_END = 15
 
@@ -45,14 +47,14 @@ async def run_watches(
     """Run until `stop`. On its way out kopf cancels every task that began after it."""
     registry = kopf.OperatorRegistry()
     watched = (
-        (("", "v1", "pods"), cache.pending, cache.on_pending_pod),
-        ((queues.GROUP, queues.VERSION, queues.PLURAL), cache.queues, cache.on_queue),
+        (("", "v1", "pods"), cache.pending, trim_pod, cache.on_pending_pod),
+        ((queues.GROUP, queues.VERSION, queues.PLURAL), cache.queues, msgspec.json.decode, cache.on_queue),
     )
     streams = {}
-    for (group, version, plural), mirror, handle in watched:
+    for (group, version, plural), mirror, decode, handle in watched:
         register = kopf.on.event(group, version, plural, id=plural, labels={NO_NEWS: kopf.ABSENT}, registry=registry)
         register(_handler(mirror, handle))
-        streams[plural] = mirror, Arrears(cache.was_bound, binds_idle)
+        streams[plural] = KopfStream(mirror, Arrears(cache.was_bound, binds_idle), decode)
     progress = tend_requests(streams)
     logins = itertools.count()
 

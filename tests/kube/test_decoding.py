@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kubernetes.utils import parse_quantity
 
+from scheduler.bench.realistic import dress
 from scheduler.kube.objects import PodObject
-from scheduler.kube.pods import decode_pod
+from scheduler.kube.pods import decode_pod, read_pod, trim_pod
 from scheduler.model.resources import parse_thousandths, parse_totals, to_quantity
 from scheduler.model.selectors import selector_of
+from tests.differential.clusters import Generator
 from tests.support.objects import container, pod, spread
 
 
@@ -87,3 +89,18 @@ def test_a_bad_minimum_is_quoted_briefly_and_as_text(text):
 
 def test_a_minimum_may_have_the_spaces_that_templates_leave():
     assert decode(pod("p", gang="g", minimum=" 4\n")).membership.minimum == 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_trimmed_pod_reads_as_the_whole_one(seed):
+    generator = Generator(seed)
+    objects = [*generator.cluster(), *(generator.probe(f"p{index}")[0] for index in range(50))]
+    for whole in [dress(pod("dressed-1")), *(each for each in objects if each["kind"] == "Pod")]:
+        raw = msgspec.json.encode(whole)
+        assert msgspec.convert(trim_pod(raw), PodObject) == read_pod(raw)
+        assert all("image" not in each for each in trim_pod(raw)["spec"]["containers"])
+
+
+def test_a_pod_that_cannot_be_read_is_not_trimmed():
+    odd = pod("p", priority="high")
+    assert trim_pod(msgspec.json.encode(odd)) == odd
