@@ -3,10 +3,10 @@
 from scheduler.engine.actions.admit import admit
 from scheduler.engine.actions.allocate import allocate
 from scheduler.engine.actions.explain import explain
-from scheduler.engine.actions.memo import resume
 from scheduler.engine.actions.preempt import preempt
 from scheduler.engine.actions.release import release_short_gangs
 from scheduler.engine.actions.reserve import reserve
+from scheduler.engine.actions.resume import resume
 from scheduler.engine.actions.wake import wake_helped, wake_outdated
 from scheduler.engine.plan import Plan
 from scheduler.engine.run import Run, Stopwatch

@@ -6,8 +6,8 @@ import time
 import msgspec
 import structlog
 
-from scheduler.engine.actions.memo import write_memo
 from scheduler.engine.cycle import cycle, keep_warm
+from scheduler.engine.handover import write_memo
 from scheduler.engine.plan import Plan, Start
 from scheduler.engine.state import State
 from scheduler.kube.api import Api

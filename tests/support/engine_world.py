@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from scheduler.engine.actions.memo import write_memo
 from scheduler.engine.cycle import cycle
+from scheduler.engine.handover import write_memo
 from scheduler.engine.state import State
 from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import decode_pod

@@ -39,7 +39,7 @@ def reserve(run: Run) -> None:
     if reservations.current:
         _review(run, reservations.current)
     if not reservations.current and run.now >= max(reservations.next_due, reservations.next_look):
-        choose(run, state.backlog.short_of_room_or_quota())
+        reserve_among(run, state.backlog.short_of_room_or_quota())
     if reservation := reservations.current:
         run.wake_at(reservation.progress_at + state.config.reserve_for)
         run.wake_at(reservation.next_review if _needs_review(reservation) else math.inf)
@@ -47,7 +47,7 @@ def reserve(run: Run) -> None:
         run.wake_at(max(reservations.next_due, reservations.next_look))
 
 
-def choose(run: Run, lines: list[Line]) -> None:
+def reserve_among(run: Run, lines: list[Line]) -> None:
     state, reservations, steps = run.state, run.state.reservations, run.steps
     longest = _LONGEST_BACKOFF * state.config.reserve_for
     reservations.lapses = {key: each for key, each in reservations.lapses.items() if each.until + longest > run.now}
