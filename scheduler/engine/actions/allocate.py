@@ -102,8 +102,8 @@ def _try(run: Run, transaction: Transaction, application: Application) -> Wait |
 def _take_up_promise(run: Run, transaction: Transaction, application: Application) -> bool:
     """Another hold on a preemptor's node stands for pods that have yet to leave it, and those still count."""
     assert application.promise
-    holds, seats = run.state.holds, application.promise.seats
-    with holds.lifted(holds.on(set(seats.values())) if application.promise.is_firm else ()):
+    holds, promise = run.state.holds, application.promise
+    with holds.lifted(holds.on(promise.nodes) if promise.is_firm else ()):
         return take_promised_seats(run, transaction, application)
 
 

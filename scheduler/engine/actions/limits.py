@@ -23,7 +23,7 @@ from scheduler.model.waits import Reason, Wait
 def limits_in_the_way(run: Run, application: Application) -> list[Excess]:
     """A preemptor goes first, so what is only held does not count against it."""
     tree, line, reservations = run.state.queues, application.line, run.state.reservations
-    excesses = find_excesses(tree, tree.path(line.account), line.asked, tree.running if line.is_preempting else None)
+    excesses = line.excesses(tree, tree.running if line.is_preempting else None)
     if excesses or not reservations.current or reservations.can_lend_to(application, run.wall):
         return excesses
     return reservations.bars(tree, application)
@@ -77,7 +77,7 @@ def forecast(state: State, lines: list[Line]) -> int:
         for application in FairOrder(tree, state.nodes, heaps).turns(first):
             steps += 1
             _, index, line = heapq.heappop(heaps[application.account])
-            if excesses := find_excesses(tree, tree.path(line.account), line.asked):
+            if excesses := line.excesses(tree):
                 cuts[line] = (
                     application.rank,
                     limit_wait(application, excesses, allocated.__getitem__).keeping_cause_of(line.overflow),

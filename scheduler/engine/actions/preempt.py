@@ -152,14 +152,11 @@ class _Preemptor:
     def _still_holds(self, application: Application) -> bool:
         state, promise = self._state, application.promise
         assert promise
-        seats = promise.seats
-        lesser = [hold for hold in state.holds.on(set(seats.values())) if not hold.is_firm]
+        nodes = promise.nodes
+        lesser = [hold for hold in state.holds.on(nodes) if not hold.is_firm]
         with state.holds.lifted([*own_holds(application), *lesser]), Transaction(state) as trial:
-            if find_excesses(state.queues, state.queues.path(application.account), application.line.asked):
+            if application.line.excesses(state.queues) or not take_promised_seats(self._run, trial, application):
                 return False
-            if not take_promised_seats(self._run, trial, application):
-                return False
-        nodes = set(seats.values())
         promise.awaited = {pod.uid for pod in self.leaving if pod.node in nodes or pod.uid in promise.awaited}
         promise.is_in_doubt = False
         return True

@@ -5,7 +5,6 @@ A gang that once had its minimum may be doing useful work, so it goes only if so
 
 from itertools import islice
 
-from scheduler.engine.cluster.quota import find_excesses
 from scheduler.engine.holding.promises import own_holds
 from scheduler.engine.placing.placement import fits
 from scheduler.engine.plan import Cause, Eviction, Victim
@@ -105,7 +104,7 @@ def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> b
     membership = line.head.members[0].pod.membership
     if membership and (membership.gang == gang.key or membership.gang in state.released):
         return False
-    if line.is_preempting or _is_at_limit(state, line):
+    if line.is_preempting or line.excesses(state.queues):
         return False
     was_at_limit = line.wait is not None and bool(line.wait.queue)
     return was_at_limit or any(
@@ -119,13 +118,9 @@ def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
     run.plan.applications_tried[application.profile, run.action] += 1
     would_start = False
     with run.guarding(application), run.state.holds.lifted(own_holds(application)):
-        would_start = not _is_at_limit(run.state, line) and fits(run, transaction, application)
+        would_start = not line.excesses(run.state.queues) and fits(run, transaction, application)
     transaction.rollback(checkpoint)
     return would_start
-
-
-def _is_at_limit(state: State, line: Line) -> bool:
-    return bool(find_excesses(state.queues, state.queues.path(line.account), line.asked))
 
 
 def _release(run: Run, gang: Gang, why: str) -> None:

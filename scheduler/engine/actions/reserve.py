@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from scheduler.engine.cluster.quota import find_excesses, guarantor
 from scheduler.engine.eviction.domain_clearing import clear
 from scheduler.engine.holding.draining import Stayers, measure_progress, reservation_wait
 from scheduler.engine.holding.promises import drop_promise, leaving_pods, make_promise, own_holds
@@ -67,7 +66,7 @@ def _in_order(state: State, lines: list[Line]) -> Iterator[Application]:
     """The usual order, but queues take turns: one with a low share and a backlog would otherwise keep the hold."""
     tree, tiers = state.queues, defaultdict[tuple[bool, bool], defaultdict[str, list[Line]]](lambda: defaultdict(list))
     for line in sorted(lines, key=by_rank, reverse=True):
-        is_borrowing = guarantor(tree, tree.path(line.account), line.asked) is None
+        is_borrowing = line.guarantor(tree) is None
         tiers[line.account in state.reservations.served, is_borrowing][line.account].append(line)
     for _, tier in sorted(tiers.items()):
         yield from FairOrder(tree, state.nodes, tier).turns(partial(_pop_head, tier))
@@ -89,7 +88,7 @@ def _plan_first(run: Run, applications: Iterator[Application]) -> bool:
             line = application.line
             run.plan.applications_tried[application.profile, run.action] += 1
             line.next_reservation = run.now + min(max(state.config.reserve_after, 1), _LONGEST_RECHECK)
-            excesses = find_excesses(tree, tree.path(line.account), line.asked)
+            excesses = line.excesses(tree)
             state.nominations.view_as(application.priority)
             cleared = None
             with run.guarding(application), state.holds.lifted(own_holds(application)):

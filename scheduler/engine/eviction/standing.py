@@ -48,10 +48,7 @@ def may_preempt(state: State, application: Application) -> bool:
     """A check of a few microseconds, which most waiting work fails."""
     tree, priorities, line = state.queues, state.tenants.priorities, application.line
     has_others = len(priorities) > (line.account in priorities)
-    if not (
-        _has_lower_priorities(state, application)
-        or (has_others and guarantor(tree, tree.path(line.account), line.asked))
-    ):
+    if not (_has_lower_priorities(state, application) or (has_others and line.guarantor(tree))):
         return False
     return (
         not (line.wait and line.wait.is_lasting)
@@ -73,10 +70,10 @@ def invites_reclaim(state: State, account: str, asked: Amounts, victims: list[Po
         for pod in own:
             add(held, pod.requests, -1)
         if was_within and not within_all(queue, held):
-            paths = ((line, tree.path(line.account)) for line in state.backlog.short_of_room_or_quota())
-            if any(
-                queue not in path and line.head.preempts and guarantor(tree, path, line.asked) for line, path in paths
-            ):
+            outsiders = (
+                line for line in state.backlog.short_of_room_or_quota() if queue not in tree.path(line.account)
+            )
+            if any(line.head.preempts and line.guarantor(tree) for line in outsiders):
                 return True
     return False
 

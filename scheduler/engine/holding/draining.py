@@ -8,7 +8,7 @@ import numpy as np
 
 from scheduler.engine.cluster.nodes import Scores
 from scheduler.engine.cluster.queues import Queue, account_of_bound, queue_of
-from scheduler.engine.cluster.quota import find_excesses, within_guarantee
+from scheduler.engine.cluster.quota import within_guarantee
 from scheduler.engine.eviction.candidates import Candidates, Unit
 from scheduler.engine.placing.eligibility import pod_rules_of
 from scheduler.engine.placing.shortfall import subject
@@ -56,11 +56,11 @@ def measure_progress(run: Run, reservation: Reservation, application: Applicatio
     for ends_by, pod in dated:
         on_node[pod.node].append((ends_by, pod))
     missing, starts_by = float(len(promise.awaited)), run.wall
-    for node in set(promise.seats.values()):
+    for node in promise.nodes:
         short = {name: -room for name, room in state.nodes.spare(node).items() if room < 0 and name in asked}
         missing += sum(amount / asked[name] for name, amount in short.items())
         starts_by = max(starts_by, _freed_by(on_node[node], short))
-    for excess in find_excesses(tree, tree.path(application.account), application.line.asked):
+    for excess in application.line.excesses(tree):
         under = [each for each in dated if excess.queue in tree.path(account_of_bound(each[1]))]
         missing += excess.missing / excess.asked
         starts_by = max(starts_by, _freed_by(under, {excess.resource: excess.missing}))
@@ -95,7 +95,7 @@ def _guarantor_but_for_younger(run: Run, application: Application) -> Queue | No
     tree, tenants = run.state.queues, run.state.tenants
     for queue in (each for each in tree.path(application.account) if each.guaranteed):
         codes, accounts = tenants.classes("account", account_of_bound)
-        is_older = tenants.figures("created", lambda pod: pod.created) <= application.rank[2][0]
+        is_older = tenants.figures("created", lambda pod: pod.created) <= application.age[0]
         is_older &= codes == accounts.get(application.account, -1)
         held = tree.running(queue.name)
         add(held, tree.running(application.account).items(), -1)

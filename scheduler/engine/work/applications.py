@@ -5,7 +5,7 @@ exactly the same stand in one *line*.
 """
 
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from scheduler.engine.cluster.holds import Hold
+from scheduler.engine.cluster.queues import Queue, QueueTree
+from scheduler.engine.cluster.quota import Excess, find_excesses, guarantor
 from scheduler.engine.work.shapes import Shape
 from scheduler.model.gangs import GangKey, Topology
 from scheduler.model.pods import Age, Phase, Pod
@@ -94,10 +96,15 @@ class Promise:
     def seats(self) -> Seats:
         return {member: hold.pod.node for member, hold in self.holds.items()}
 
+    @property
+    def nodes(self) -> set[str]:
+        return {hold.pod.node for hold in self.holds.values()}
+
 
 class Application:
     __slots__ = (
         "account",
+        "age",
         "draws",
         "everyone",
         "followers",
@@ -135,13 +142,14 @@ class Application:
         self.draws = draws  # set where room is held for it: by this gang, for this role
         self.account = self.members[0].account
         self.priority = max([member.priority for member in self.members])
+        self.age = min([member.pod.age for member in self.members])
 
     def find_place_in_order(self) -> None:
         """A promise holds only for exactly the members that it was made to."""
         promise = self.members[0].promise
         self.promise = promise if promise and set(promise.members) == set(self.everyone) else None
         tier = PREEMPTOR if self.promise and self.promise.is_firm else MENDER if self.is_owed_room else ORDINARY
-        self.rank = (tier, -self.priority, min([member.pod.age for member in self.members]))
+        self.rank = (tier, -self.priority, self.age)
 
     @property
     def is_owed_room(self) -> bool:
@@ -206,6 +214,14 @@ class Line:
 
     def position(self, rank: Rank | None) -> int:
         return len(self.applications) if rank is None else bisect_left(self.applications, rank, key=by_rank)
+
+    def excesses(self, tree: QueueTree, usage: Callable[[str], Totals] | None = None) -> list[Excess]:
+        """The limits that stop its next application."""
+        return find_excesses(tree, tree.path(self.account), self.asked, usage)
+
+    def guarantor(self, tree: QueueTree) -> Queue | None:
+        """The lowest queue whose guarantee covers its next application."""
+        return guarantor(tree, tree.path(self.account), self.asked)
 
 
 def total_of(groups: Groups) -> Amounts:

@@ -58,5 +58,5 @@ class FairOrder:
             del siblings[bisect_left(siblings, old)]
         if first:
             share = dominant_share(self._tree.allocated.get(queue.name, {}), self._nodes.capacity) / queue.weight
-            entry = self._entries[queue.name] = (share, first.rank[2], queue.name, first)
+            entry = self._entries[queue.name] = (share, first.age, queue.name, first)
             insort(self._children.setdefault(queue.parent, []), entry)

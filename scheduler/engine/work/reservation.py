@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scheduler.engine.cluster.holds import Hold
 from scheduler.engine.cluster.queues import Queue, QueueTree
-from scheduler.engine.cluster.quota import Excess, find_excesses, guarantor
+from scheduler.engine.cluster.quota import Excess, find_excesses
 from scheduler.engine.work.applications import Application, Promise
 from scheduler.model.resources import Totals, add
 
@@ -49,7 +49,7 @@ class Reservations:
             return False
         if other.is_owed_room or (other.account == reserved.account and other.priority > reserved.priority):
             return True
-        theirs = guarantor(tree, tree.path(other.account), other.line.asked)
+        theirs = other.line.guarantor(tree)
         ours = self.current.guarantor if self.current else None
         return _is_own_claim(tree, theirs, reserved) and not _is_own_claim(tree, ours, other)
 
@@ -62,7 +62,7 @@ class Reservations:
         reserved = self.application
         if not (reserved and tree.has_limits) or other.line.promise or self.yields_to(tree, other):
             return []
-        if other.priority > reserved.priority or other.rank[2] < reserved.rank[2]:
+        if other.priority > reserved.priority or other.age < reserved.age:
             return []
 
         def usage(name: str) -> Totals:
