@@ -13,9 +13,10 @@ from scheduler.engine.cluster.quota import find_excesses
 from scheduler.engine.eviction import preemption_words as words
 from scheduler.engine.eviction.clearing import Cleared
 from scheduler.engine.eviction.domain_clearing import clear
+from scheduler.engine.eviction.leaving import leaving_pods
 from scheduler.engine.eviction.standing import Standing, claims_of, invites_reclaim, may_preempt
 from scheduler.engine.eviction.victims import Victims
-from scheduler.engine.holding.promises import drop_promise, leaving_pods, make_promise, own_holds
+from scheduler.engine.holding.promises import drop_promise, make_promise, own_holds
 from scheduler.engine.holding.remainders import remainder_for
 from scheduler.engine.placing.placement import take_promised_seats
 from scheduler.engine.plan import Eviction, VictimSearch

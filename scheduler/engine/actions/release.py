@@ -5,6 +5,7 @@ A gang that once had its minimum may be doing useful work, so it goes only if so
 
 from itertools import islice
 
+from scheduler.engine.eviction.leaving import staying_members
 from scheduler.engine.holding.promises import own_holds
 from scheduler.engine.placing.placement import fits
 from scheduler.engine.plan import Cause, Eviction, Victim
@@ -14,7 +15,7 @@ from scheduler.engine.transaction import Transaction
 from scheduler.engine.work.applications import Line
 from scheduler.engine.work.gangs import Gang, choose_members, run_id
 from scheduler.model.gangs import GangKey
-from scheduler.model.pods import Phase, Pod
+from scheduler.model.pods import Phase
 
 _LOOK_AGAIN = 5.0
 _MOST_LINES_TRIED = 32
@@ -26,14 +27,14 @@ def release_short_gangs(run: Run) -> None:
     state = run.state
     for key, due in list(state.short_gangs.items()):
         gang = state.gangs.get(key)
-        if gang is None or not gang.is_short or key in state.released or not _members(state, gang):
+        if gang is None or not gang.is_short or key in state.released or not staying_members(state, gang):
             del state.short_gangs[key]
         # What is ready might mend it, or need no room.
         elif due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases:
             run.wake_at(due)
         elif not (why := _reason_to_release(run, gang)):
             _look_again(run, key, _LOOK_AGAIN)
-        elif budget := state.budgets.against(state.budgets.price(_members(state, gang)), state.spent_budgets()):
+        elif budget := state.budgets.against(state.budgets.price(staying_members(state, gang)), state.spent_budgets()):
             run.plan.kept_gangs.append((key, budget))  # evicting a part would lose work and free too little
             _look_again(run, key, max(_LOOK_AGAIN, state.config.gang_timeout / 10))
         else:
@@ -43,10 +44,6 @@ def release_short_gangs(run: Run) -> None:
 def _look_again(run: Run, key: GangKey, seconds: float) -> None:
     run.state.short_gangs[key] = run.now + seconds
     run.wake_at(run.now + seconds)
-
-
-def _members(state: State, gang: Gang) -> list[Pod]:
-    return [state.bound[uid] for uid in gang.running if uid not in state.evicting]
 
 
 def end_backoffs(run: Run) -> None:
@@ -82,7 +79,7 @@ def _reason_to_release(run: Run, gang: Gang) -> str:
 def _is_room_wanted(run: Run, gang: Gang) -> bool:
     """Whether something would start in its room that the room of earlier releases will not serve."""
     state = run.state
-    pods = _members(state, gang)
+    pods = staying_members(state, gang)
     with run.acting("release"), Transaction(state) as transaction:
         for uid in state.evicting:
             if state.bound[uid].takes_room:
@@ -129,7 +126,7 @@ def _release(run: Run, gang: Gang, why: str) -> None:
     backoff = min(_FIRST_BACKOFF * 2 ** min(count - 1, 16), _LONGEST_BACKOFF) * state.config.gang_timeout
     state.releases[key] = Released(count, run.now)
     state.released[key] = run.now + backoff
-    state.begin_evicting(pods := _members(state, gang))
+    state.begin_evicting(pods := staying_members(state, gang))
     del state.short_gangs[key]
     state.changes.gangs[key] = None
     message = f"Gang {key.name} is released, because {why}. It may start again in {backoff:g} s."

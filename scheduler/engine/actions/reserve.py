@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from scheduler.engine.eviction.domain_clearing import clear
+from scheduler.engine.eviction.leaving import leaving_pods
 from scheduler.engine.holding.draining import Stayers, measure_progress, reservation_wait
-from scheduler.engine.holding.promises import drop_promise, leaving_pods, make_promise, own_holds
+from scheduler.engine.holding.promises import drop_promise, make_promise, own_holds
 from scheduler.engine.run import PAUSE_PER_STEP, Run
 from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction

@@ -11,8 +11,8 @@ from scheduler.engine.cluster.queues import Queue, account_of_bound
 from scheduler.engine.cluster.quota import dominant_share, within_all
 from scheduler.engine.eviction.allowance import Bounds
 from scheduler.engine.eviction.candidates import Candidates, Unit
+from scheduler.engine.eviction.leaving import staying_members, stuck_pods
 from scheduler.engine.eviction.standing import Standing
-from scheduler.engine.holding.promises import stuck_pods
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.work.gangs import choose_members
@@ -97,9 +97,8 @@ class Victims(Candidates):
         return Bounds(self._budgets, spent, self._claimed, guards, left, dict.fromkeys(left, frozenset()))
 
     def _split_gang(self, key: GangKey) -> None:
-        state, gang = self._state, self._state.gangs[key]
-        members = [state.bound[uid] for uid in gang.running if uid not in state.evicting]
-        core, rest = choose_members(members, gang.essential())
+        gang = self._state.gangs[key]
+        core, rest = choose_members(staying_members(self._state, gang), gang.essential())
         elastic = {pod.uid: self._unit([pod], _ELASTIC_WEIGHTS, key) for pod in rest}
         needs = [unit for unit in elastic.values() if unit]
         whole = self._unit(core, _WEIGHTS, key, needs) if core and len(needs) == len(rest) else None

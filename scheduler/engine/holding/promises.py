@@ -13,21 +13,7 @@ from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 
 # A preemptor's room is checked this often, for pods that overstay or that other schedulers put there.
-CHECK_EVERY = 10.0
-# How long after its grace period a pod is taken to be stuck.
-_MOST_OVERSTAY = 60
-
-
-def leaving_pods(run: Run) -> list[Pod]:
-    """The pods whose room can be counted on."""
-    state = run.state
-    evicting = [state.bound[uid] for uid in state.evicting - state.terminating]
-    on_time = [state.bound[uid] for uid in state.terminating - stuck_pods(run)]
-    return on_time + [pod for pod in evicting if pod.takes_room]
-
-
-def stuck_pods(run: Run) -> set[str]:
-    return {uid for uid in run.state.terminating if run.state.bound[uid].ends_by + _MOST_OVERSTAY <= run.wall}
+_CHECK_EVERY = 10.0
 
 
 def make_promise(
@@ -39,7 +25,10 @@ def make_promise(
     if application.promise:
         _void(state, application.promise)
     promise = Promise(
-        sorted(application.everyone, key=lambda each: each.is_stand_in), is_firm, wait, next_check=run.now + CHECK_EVERY
+        sorted(application.everyone, key=lambda each: each.is_stand_in),
+        is_firm,
+        wait,
+        next_check=run.now + _CHECK_EVERY,
     )
     promise.awaited = {pod.uid for pod in awaited}
     queue = queue_of(application.account) if is_firm else ""  # a reservation's quota is held by `bars`
@@ -80,7 +69,7 @@ def review_promises(run: Run) -> None:
             promise.awaited -= gone
             promise.is_in_doubt |= changes.nodes or is_due or was_refiled
         if is_due:
-            promise.next_check = run.now + CHECK_EVERY
+            promise.next_check = run.now + _CHECK_EVERY
     run.wake_at(min([promise.next_check for promise in state.promises if promise.is_firm], default=float("inf")))
 
 
