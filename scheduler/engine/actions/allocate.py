@@ -1,8 +1,8 @@
 """The allocate action: try applications in order, and start each that fits."""
 
-from scheduler.engine.actions.admit import regroup
 from scheduler.engine.actions.limits import limit_wait, limits_in_the_way
 from scheduler.engine.actions.preempt import contend
+from scheduler.engine.actions.regroup import regroup
 from scheduler.engine.actions.reserve import due_at
 from scheduler.engine.holding.lost_members import fill_vacancy, vacancies_for
 from scheduler.engine.holding.promises import drop_promise, own_holds

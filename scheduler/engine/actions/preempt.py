@@ -7,7 +7,7 @@ import math
 from contextlib import AbstractContextManager
 from itertools import islice
 
-from scheduler.engine.actions.admit import regroup
+from scheduler.engine.actions.regroup import regroup
 from scheduler.engine.cluster.queues import Path, account_of_bound
 from scheduler.engine.cluster.quota import find_excesses
 from scheduler.engine.eviction import preemption_words as words

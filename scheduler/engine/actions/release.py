@@ -46,7 +46,7 @@ def _look_again(run: Run, key: GangKey, seconds: float) -> None:
     run.wake_at(run.now + seconds)
 
 
-def end_backoffs(run: Run) -> None:
+def end_gang_backoffs(run: Run) -> None:
     state, longest = run.state, _LONGEST_BACKOFF * run.state.config.gang_timeout
     for key, until in list(state.released.items()):
         if until > run.now:

@@ -4,9 +4,9 @@ When the head of a line is blocked, so is the rest, and the line is parked until
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
-from scheduler.engine.work.applications import Application, Line, by_rank, total_of
+from scheduler.engine.work.applications import Application, Line, Waiter, by_rank, total_of
 from scheduler.engine.work.needs import Needs
 from scheduler.model.waits import Reason, Wait
 
@@ -83,6 +83,10 @@ class Backlog:
             line.rank = line.head.rank
             if was_ready:
                 self.wake(line)
+
+    def withdraw_all(self, waiters: Iterable[Waiter]) -> None:
+        for waiter in waiters:
+            self.withdraw(waiter.application)
 
     def wake(self, line: Line) -> None:
         if not line.ready:
