@@ -6,7 +6,7 @@ When the head of a line is blocked, so is the rest, and the line is parked until
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterable, Sequence
 
-from scheduler.engine.work.applications import Application, Line, Waiter, by_rank, total_of
+from scheduler.engine.work.applications import Application, Hindrance, Line, Waiter, by_rank, total_of
 from scheduler.engine.work.needs import Needs
 from scheduler.model.waits import Reason, Wait
 
@@ -131,6 +131,11 @@ class Backlog:
         if applications:
             self.untold.setdefault(line, {}).update(dict.fromkeys(applications))
             self.to_explain[line] = None
+
+    def set_hindrance(self, line: Line, hindrance: Hindrance | None) -> None:
+        if line.hindrance != hindrance:
+            line.hindrance = hindrance
+            self.retell(line, line.applications)
 
     def _step_aside(self, line: Line) -> None:
         if line.ready:
