@@ -12,7 +12,7 @@ from scheduler.engine.eviction import preemption_words as words
 from scheduler.engine.eviction.clearing import Cleared
 from scheduler.engine.eviction.domain_clearing import clear
 from scheduler.engine.eviction.leaving import leaving_pods
-from scheduler.engine.eviction.standing import Standing, claims_of, invites_reclaim
+from scheduler.engine.eviction.standing import Standing, invites_reclaim, standings_of
 from scheduler.engine.eviction.victims import Victims
 from scheduler.engine.holding.promises import drop_promise, make_promise, own_holds
 from scheduler.engine.holding.remainders import remainder_for
@@ -44,8 +44,8 @@ class PreemptionRound:
             if not line.ready and not line.is_preempting:
                 self._run.steps += 2
                 with self._own_holds_lifted([line.head]):
-                    claims = claims_of(state, line.head, line.asked)
-                    if line.hindrance or any(self._could_serve(line, *each) for each in claims):
+                    standings = standings_of(state, line.head, line.asked)
+                    if line.hindrance or any(self._could_serve(line, *each) for each in standings):
                         state.backlog.contenders[line] = None
 
     def serve(self, line: Line) -> None:
@@ -100,7 +100,7 @@ class PreemptionRound:
 
     def _find(self, first: Application, groups: Groups) -> tuple[tuple[Standing, Cleared] | None, Hindrance | None]:
         state, asked, hindrance = self._state, total_of(groups), None
-        for standing, limits in claims_of(state, first, asked):
+        for standing, limits in standings_of(state, first, asked):
             victims = self._victims_for(standing)  # before leaving pods come back, and count against their queues
             with Transaction(state) as trial:
                 self._narrow(trial, standing)

@@ -102,9 +102,9 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
     run.state.backlog.withdraw_all(candidates)
     gang.next_regroup = run.now + len(gang.waiting) * _PAUSE_PER_MEMBER
     # From all members: one that is stuck is waited for, since the earliest (a driver, a head) is never elastic.
-    current = [each for each in gang.waiting.values() if gang.counts(each)]
+    current = [each for each in gang.waiting.values() if gang.is_of_revision(each)]
     chosen, elastic = choose_members(current, lacking)
-    elastic += [each for each in candidates if not gang.counts(each)]
+    elastic += [each for each in candidates if not gang.is_of_revision(each)]
     ready = [waiter for waiter in chosen if waiter.can_be_tried]
     wait = gang_waits.disagreement(gang, [each for each in current if each.can_be_tried])
     if not wait and len(ready) < lacking.members:

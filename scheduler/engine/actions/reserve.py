@@ -53,7 +53,7 @@ def reserve_among(run: Run, lines: list[Line]) -> None:
     reservations.lapses = {key: each for key, each in reservations.lapses.items() if each.until + longest > run.now}
     if due := [line for line in lines if due_at(state, line) <= run.now]:
         with run.acting("reserve"):
-            _plan_first(run, _in_order(state, due))
+            _reserve_first(run, _in_order(state, due))
     reservations.next_due = min((due_at(state, line) for line in lines if line.applications), default=math.inf)
     run.steps += len(lines) // _LINES_PER_STEP
     reservations.next_look = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
@@ -65,7 +65,8 @@ def reserve_among(run: Run, lines: list[Line]) -> None:
 
 def _in_order(state: State, lines: list[Line]) -> Iterator[Application]:
     """The usual order, but queues take turns: one with a low share and a backlog would otherwise keep the hold."""
-    tree, tiers = state.queues, defaultdict[tuple[bool, bool], defaultdict[str, list[Line]]](lambda: defaultdict(list))
+    tree = state.queues
+    tiers: dict[tuple[bool, bool], dict[str, list[Line]]] = defaultdict(lambda: defaultdict(list))
     for line in sorted(lines, key=by_rank, reverse=True):
         is_borrowing = line.guarantor(tree) is None
         tiers[line.account in state.reservations.served, is_borrowing][line.account].append(line)
@@ -77,7 +78,7 @@ def _pop_head(lines: dict[str, list[Line]], account: str) -> Application | None:
     return lines[account].pop().head if lines[account] else None
 
 
-def _plan_first(run: Run, applications: Iterator[Application]) -> bool:
+def _reserve_first(run: Run, applications: Iterator[Application]) -> bool:
     """Reserve for the first that would fit if Berth's other pods ended, and does not fit as it is."""
     state, tree = run.state, run.state.queues
     with Transaction(state) as future:
@@ -119,16 +120,18 @@ def _needs_review(reservation: Reservation) -> bool:
 def _review(run: Run, reservation: Reservation) -> None:
     state, promise, steps = run.state, reservation.promise, run.steps
     if (application := promise.application) is None:
-        return drop_promise(state, promise)
+        drop_promise(state, promise)
+        return
     lapses_at = reservation.progress_at + state.config.reserve_for
     if run.now < lapses_at and not (_needs_review(reservation) and run.now >= reservation.next_review):
-        return None
+        return
     with run.acting("reserve"):
         wait = application.line.wait
         has_its_quota = not promise.holds and wait is not None and wait.reason is Reason.UNSCHEDULABLE
         if promise.is_in_doubt or has_its_quota:
-            if not _plan_first(run, iter([application])):
-                return drop_promise(state, promise)
+            if not _reserve_first(run, iter([application])):
+                drop_promise(state, promise)
+                return
             assert state.reservations.current
             earlier, reservation = reservation, state.reservations.current
             if not has_its_quota:
@@ -137,7 +140,6 @@ def _review(run: Run, reservation: Reservation) -> None:
     reservation.next_review = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
     if run.now >= reservation.progress_at + state.config.reserve_for:
         _lapse(run, reservation, application)
-    return None
 
 
 def _lapse(run: Run, reservation: Reservation, application: Application) -> None:

@@ -7,7 +7,9 @@ from scheduler.engine.actions.limits import limits_in_the_way
 from scheduler.engine.holding.promises import review_promises
 from scheduler.engine.placing.eligibility import matching_nodes, pod_rules_of
 from scheduler.engine.run import Run
+from scheduler.engine.work.applications import Line
 from scheduler.engine.work.shapes import Shape
+from scheduler.model.resources import Totals
 from scheduler.model.waits import Reason
 
 # Few, since new work that arrives meanwhile takes its turn behind them.
@@ -104,14 +106,12 @@ def _wake_for_room(run: Run, *, preemptors: bool) -> None:
         if line.ready or line.is_preempting != preemptors:
             continue
         if any(map(is_helped, line.shapes)):
-            state.backlog.wake(line)
-        elif (
-            line.wait
-            and (resource := line.wait.resource)
-            and any(
-                name == resource and amount <= most.get(name, 0)
-                for shape in line.shapes
-                for name, amount in shape.requests
-            )
-        ):
-            state.backlog.outdated[line] = None
+            backlog.wake(line)
+        elif line.wait and _has_enough_of(line.wait.resource, line, most):
+            backlog.outdated[line] = None
+
+
+def _has_enough_of(resource: str, line: Line, most: Totals) -> bool:
+    return any(
+        name == resource and amount <= most.get(name, 0) for each in line.shapes for name, amount in each.requests
+    )

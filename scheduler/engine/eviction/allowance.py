@@ -24,7 +24,7 @@ class _Return(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bounds(Allowance):
+class VictimAllowance(Allowance):
     budgets: Budgets | None
     spent: Counter[str]
     claimed: Totals  # the preemptor's guarantee

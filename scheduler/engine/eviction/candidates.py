@@ -1,7 +1,7 @@
 """The running pods that could make room, and an estimate, for all nodes at once, of what using each node costs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Self
@@ -45,7 +45,7 @@ class Unit:
             add_under(self.by_node, pod.node, pod.requests, 1)
 
 
-Picks = Mapping[Unit, frozenset[str]]  # each with the short resources that it was chosen for, if any
+Picks = dict[Unit, frozenset[str]]  # each with the short resources that it was chosen for, if any
 
 
 class Allowance:

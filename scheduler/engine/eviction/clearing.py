@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from scheduler.engine.cluster.queues import Path, account_of_bound
 from scheduler.engine.cluster.quota import Excess, find_excesses
-from scheduler.engine.eviction.candidates import Candidates, Unit
-from scheduler.engine.eviction.offers import Chosen, Offers, dearest_first, evict, spareable
+from scheduler.engine.eviction.candidates import Candidates, Picks, Unit
+from scheduler.engine.eviction.offers import Offers, dearest_first, evict, spareable
 from scheduler.engine.placing.eligibility import feasible_nodes, matching_nodes, pod_rules_of
 from scheduler.engine.placing.fill import fill, freedom
 from scheduler.engine.placing.placement import arrange, is_uniform, take_seats
@@ -43,7 +43,7 @@ class _Offer(NamedTuple):
     price: float
     age: float
     row: int
-    choice: Chosen
+    choice: Picks
     taken: int  # how many units had been taken when it was made
 
 
@@ -62,11 +62,11 @@ class Clearing:
         if not self._candidates.could_serve(self._groups, self._excesses()):
             return None
         with self._evictions:
-            seats = self._settle(self._seat_one_by_one())
+            seats = self._complete(self._seat_one_by_one())
             if not seats and self._offers.was_refused:  # small victims can use up an allowance that a large one fits
                 self._start_again(largest_first=True)
-                seats = self._settle(self._seat_one_by_one())
-            seats = seats or self._settle(self._seat_with_all_gone())
+                seats = self._complete(self._seat_one_by_one())
+            seats = seats or self._complete(self._seat_with_all_gone())
             return Cleared(self._put_back(seats), list(self._offers.taken)) if seats else None
 
     def _start_again(self, *, largest_first: bool = False) -> Offers:
@@ -119,7 +119,7 @@ class Clearing:
                 comparisons += 1
         return members
 
-    def _gained(self, shape: Shape, choice: Chosen, wanted: int) -> int:
+    def _gained(self, shape: Shape, choice: Picks, wanted: int) -> int:
         """How many members these evictions make room for, on all of their nodes."""
         if wanted == 1 or not shape.is_independent:
             return min(wanted, len({node for unit in choice for node in unit.by_node}))
@@ -157,7 +157,7 @@ class Clearing:
     def _nearby(self) -> list[Pod]:
         return self._candidates.within(self._run.confinement, _MOST_TO_EMPTY + 1)
 
-    def _settle(self, seats: Seats | None) -> Seats | None:
+    def _complete(self, seats: Seats | None) -> Seats | None:
         """Free the quota too. Any eviction may have taken a pod that an earlier member wanted to be near."""
         if not seats:
             return None

@@ -15,7 +15,6 @@ from scheduler.model.pods import Pod
 from scheduler.model.resources import Totals, add, shortfall
 
 Gain = Callable[[Unit], Totals]
-Chosen = dict[Unit, frozenset[str]]
 
 
 def dearest_first(units: Iterable[Unit]) -> list[Unit]:
@@ -39,7 +38,7 @@ class Offers:
     def __init__(self, run: Run, candidates: Candidates, *, largest_first: bool = False) -> None:
         self._run, self._candidates, self._largest_first = run, candidates, largest_first
         self.was_refused = False  # by the allowance
-        self.taken: Chosen = {}
+        self.taken: Picks = {}
         self.allowance: Allowance = candidates.allowance
 
     def take(self, transaction: Transaction, choice: Picks) -> bool:
@@ -57,12 +56,12 @@ class Offers:
         queries = [shape.pod_rules.affinity.query for shape in shapes if shape.pod_rules.affinity]
         return [pod for pod in pods if not any(self._run.state.neighbours.selects(each, pod) for each in queries)]
 
-    def bundle(self, unit: Unit, short: Collection[str], chosen: Collection[Unit] = ()) -> Chosen:
+    def bundle(self, unit: Unit, short: Collection[str], chosen: Collection[Unit] = ()) -> Picks:
         """The unit, and what must go with it."""
         units = [each for each in (unit, *unit.needs) if each not in self.taken and each not in chosen]
         return dict.fromkeys(units, frozenset(name for name in short if name in unit.total))
 
-    def for_node(self, shape: Shape, row: int) -> Chosen | None:
+    def for_node(self, shape: Shape, row: int) -> Picks | None:
         state, node = self._run.state, self._run.state.nodes.rows[row]
         self._run.steps += 1
         short = shortfall(state.nodes.spare(node.name), shape.requests)
@@ -78,7 +77,7 @@ class Offers:
                 return found
         return None
 
-    def cover(self, units: list[Unit], short: Totals, gain: Gain) -> Chosen | None:
+    def cover(self, units: list[Unit], short: Totals, gain: Gain) -> Picks | None:
         def worth(unit: Unit, most: float) -> float:
             return sum([min(gain(unit).get(name, 0) / lack, most) for name, lack in short.items()])
 
@@ -89,8 +88,8 @@ class Offers:
         useful = [unit for unit in reversed(dearest_first(units)) if not short.keys().isdisjoint(gain(unit))]
         return self._cover_in_order(sorted(useful, key=price), short, gain)
 
-    def _cover_in_order(self, units: list[Unit], short: Totals, gain: Gain) -> Chosen | None:
-        chosen: Chosen = {}
+    def _cover_in_order(self, units: list[Unit], short: Totals, gain: Gain) -> Picks | None:
+        chosen: Picks = {}
         allowance, freed, left = self.allowance, Totals(), short
         for unit in units:
             if not left:
@@ -115,7 +114,7 @@ class Offers:
                 del chosen[unit]
         return chosen
 
-    def _past_rules(self, shape: Shape, row: int, chosen: Chosen) -> Chosen | None:
+    def _past_rules(self, shape: Shape, row: int, chosen: Picks) -> Picks | None:
         """Add the pods that the rules object to, cheapest first, and then put back all that can stay."""
         run, node = self._run, self._run.state.nodes.rows[row]
         obstacles = [each for rule in pod_rules_of(shape) for each in rule.obstacles(run.state, shape)]
@@ -133,7 +132,7 @@ class Offers:
                         return self._put_back(trial, shape, row, chosen)
         return None
 
-    def _put_back(self, trial: Transaction, shape: Shape, row: int, chosen: Chosen) -> Chosen:
+    def _put_back(self, trial: Transaction, shape: Shape, row: int, chosen: Picks) -> Picks:
         cores = [unit for unit in chosen if unit.needs]
         for unit in dearest_first(chosen):
             if spareable(unit, chosen, cores):

@@ -20,28 +20,28 @@ class Standing(NamedTuple):
     gang: GangKey | None  # its own, if that is running
 
 
-def standing_of(state: State, application: Application, queue: Queue | None) -> Standing:
+def _standing(state: State, application: Application, queue: Queue | None) -> Standing:
     membership = None if application.gang else application.members[0].pod.membership
     gang = membership.gang if membership else None
     return Standing(application.account, application.priority, queue.name if queue else "", gang)
 
 
-def claims_of(state: State, application: Application, asked: Amounts) -> list[tuple[Standing, Path]]:
+def standings_of(state: State, application: Application, asked: Amounts) -> list[tuple[Standing, Path]]:
     """The standings to try in turn, each with the limits to meet.
 
     Work that would be within a guarantee once it had preempted in its own queue may reclaim too, if it does both.
     """
     tree, path = state.queues, state.queues.path(application.account)
-    claims = [(standing_of(state, application, queue := guarantor(tree, path, asked)), path)]
+    standings = [(_standing(state, application, queue := guarantor(tree, path, asked)), path)]
     if queue is None and _has_lower_priorities(state, application):
         for each in (each for each in path if each.guaranteed):
             unasked = {name: held for name, held in tree.running(each.name).items() if name not in dict(asked)}
             if within_guarantee(each, unasked, asked):
                 return [
-                    *claims,
-                    (standing_of(state, application, each), (*path, Queue(each.name, limit=each.guaranteed))),
+                    *standings,
+                    (_standing(state, application, each), (*path, Queue(each.name, limit=each.guaranteed))),
                 ]
-    return claims
+    return standings
 
 
 def may_preempt(state: State, application: Application) -> bool:

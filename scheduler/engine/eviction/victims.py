@@ -9,7 +9,7 @@ import numpy as np
 from scheduler.engine.cluster.nodes import Mask, Scores
 from scheduler.engine.cluster.queues import Queue, account_of_bound
 from scheduler.engine.cluster.quota import dominant_share, within_all
-from scheduler.engine.eviction.allowance import Bounds
+from scheduler.engine.eviction.allowance import VictimAllowance
 from scheduler.engine.eviction.candidates import Candidates, Unit
 from scheduler.engine.eviction.leaving import staying_members, stuck_pods
 from scheduler.engine.eviction.standing import Standing
@@ -45,9 +45,9 @@ class Victims(Candidates):
         self._kinds = list(kinds)
         self._levels = np.array([self._level(*kind) for kind in kinds], np.intp)[self._kind_codes]
         self._budgets = state.budgets if is_restrained and state.budgets.allowed else None
-        self.allowance = bounds = self._bounds()
+        self.allowance = allowance = self._find_allowance()
 
-        eligible = (self._levels >= 0) & ~self._within_guarantees(bounds)
+        eligible = (self._levels >= 0) & ~self._within_guarantees(allowance)
         eligible[self._slots_of(state.evicting)] = False
         if own := state.gangs.get(standing.gang) if standing.gang else None:
             eligible[self._slots_of(own.running)] = False
@@ -59,7 +59,7 @@ class Victims(Candidates):
         if is_restrained:
             young = self._too_young(run, eligible)
             self.is_hindered = bool(self._budgets or young.any())
-            eligible &= ~young & ~self._out_of_budget(bounds)
+            eligible &= ~young & ~self._out_of_budget(allowance)
         run.steps += len(kinds) // 10
         super().__init__(run, eligible)
 
@@ -81,12 +81,12 @@ class Victims(Candidates):
 
     def forget(self, pods: list[Pod]) -> None:
         super().forget(pods)
-        self.allowance = self._bounds()
+        self.allowance = self._find_allowance()
         for key in {pod.membership.gang for pod in pods if pod.membership}:
             for uid in self._state.gangs[key].running:
                 self._units.pop(uid, None)
 
-    def _bounds(self) -> Bounds:
+    def _find_allowance(self) -> VictimAllowance:
         state = self._state
         guards = {account: found for account, _ in self._kinds if (found := self._guards(account))}
         left = {guard.name: state.queues.running(guard.name) for found in guards.values() for guard in found}
@@ -94,7 +94,7 @@ class Victims(Candidates):
             for guard in self._guards(account_of_bound(pod)) or ():
                 add(left.get(guard.name, {}), pod.requests, -1)
         spent = state.spent_budgets() if self._budgets else Counter()
-        return Bounds(self._budgets, spent, self._claimed, guards, left, dict.fromkeys(left, frozenset()))
+        return VictimAllowance(self._budgets, spent, self._claimed, guards, left, dict.fromkeys(left, frozenset()))
 
     def _split_gang(self, key: GangKey) -> None:
         gang = self._state.gangs[key]
@@ -130,12 +130,12 @@ class Victims(Candidates):
             return None
         return [queue for queue in path if queue.guaranteed and queue.name not in self._own_path]
 
-    def _within_guarantees(self, bounds: Bounds) -> Mask:
-        running = bounds.left
+    def _within_guarantees(self, allowance: VictimAllowance) -> Mask:
+        running = allowance.left
         kinds_owed: dict[str, list[int]] = {}
         for code, (account, _) in enumerate(self._kinds):
             for guard in self._guards(account) or ():
-                if not bounds.overriding(guard) and within_all(guard, running[guard.name]):
+                if not allowance.overriding(guard) and within_all(guard, running[guard.name]):
                     for resource in guard.guaranteed.keys() & running[guard.name].keys():
                         kinds_owed.setdefault(resource, []).append(code)
         within = np.zeros(len(self._kind_codes), np.bool_)
@@ -155,11 +155,11 @@ class Victims(Candidates):
         state.backlog.victims_ripen_at = min(state.backlog.victims_ripen_at, first)
         return young
 
-    def _out_of_budget(self, bounds: Bounds) -> Mask:
-        if (budgets := bounds.budgets) is None:
+    def _out_of_budget(self, allowance: VictimAllowance) -> Mask:
+        if (budgets := allowance.budgets) is None:
             return np.zeros(len(self._kind_codes), np.bool_)
         codes, covers = self._state.tenants.classes("budgets", budgets.covering, budgets.coverage)
-        is_out = [len(keys) > 1 or bool(budgets.against(Counter(keys), bounds.spent)) for keys in covers]
+        is_out = [len(keys) > 1 or bool(budgets.against(Counter(keys), allowance.spent)) for keys in covers]
         return np.array(is_out, np.bool_)[codes]
 
     def _slots_of(self, uids: Iterable[str]) -> list[int]:

@@ -23,7 +23,8 @@ from scheduler.model.resources import PODS, Totals, add, shortfall
 
 def hold_remainder(run: Run, gang: Gang, seats: Seats, since: float) -> None:
     """One hold for each role on each node."""
-    state, totals = run.state, dict[tuple[str, str], tuple[Waiter, Totals]]()
+    state = run.state
+    totals: dict[tuple[str, str], tuple[Waiter, Totals]] = {}
     for waiter, node in seats.items():
         add(totals.setdefault((waiter.role, node), (waiter, {}))[1], waiter.pod.requests)
     if gang.key in state.remainders:  # an earlier run's

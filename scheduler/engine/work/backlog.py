@@ -7,7 +7,7 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterable, Sequence
 
 from scheduler.engine.work.applications import Application, Hindrance, Line, Waiter, by_rank, total_of
-from scheduler.engine.work.needs import Needs
+from scheduler.engine.work.need_index import NeedIndex
 from scheduler.model.waits import Reason, Wait
 
 
@@ -20,8 +20,8 @@ class Backlog:
         self.stirred: set[str] = set()  # accounts whose ready lines have changed, until the order has caught up
         # By the reason of their last try, whether or not they have been woken since.
         self.blocked: dict[Reason, dict[Line, None]] = {reason: {} for reason in Reason}
-        self.room_needs: Needs[str, Line] = Needs()  # by resource
-        self.quota_needs: Needs[tuple[str, str], Line] = Needs()  # by queue and resource
+        self.room_needs: NeedIndex[str, Line] = NeedIndex()  # by resource
+        self.quota_needs: NeedIndex[tuple[str, str], Line] = NeedIndex()  # by queue and resource
         self.with_rules: dict[Line, None] = {}  # those that lack room, and that other pods could help in other ways
         self.outdated: dict[Line, None] = {}  # still blocked, but perhaps for another cause
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over

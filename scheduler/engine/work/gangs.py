@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from scheduler.engine.counting import count
 from scheduler.engine.work.applications import Application, Groups, Waiter
-from scheduler.engine.work.pod_groups import settle
+from scheduler.engine.work.pod_groups import merge_declarations
 from scheduler.engine.work.shapes import Shape
 from scheduler.model.gangs import DEPLOYMENT, GangKey, Home, Membership, Topology
 from scheduler.model.groups import Group
@@ -58,7 +58,9 @@ class Gang:
     def read_group(self, objects: Mapping[str, Group]) -> None:
         """Takes the PodGroups of its name, by API group."""
         members = [each for _, each in self._current()] if any(each.is_in_group for _, each in self.census) else []
-        self.group = settle(self.key.name, members, objects) if any(each.is_in_group for each in members) else None
+        self.group = (
+            merge_declarations(self.key.name, members, objects) if any(each.is_in_group for each in members) else None
+        )
 
     def read_revision(self) -> None:
         """A Deployment that is not running starts as its newest ReplicaSet has it, and not as a mixture."""
@@ -76,7 +78,7 @@ class Gang:
             and len({each.controller for phase, each in self.census if phase in live}) > 1
         )
 
-    def counts(self, waiter: Waiter) -> bool:
+    def is_of_revision(self, waiter: Waiter) -> bool:
         return waiter.pod.membership is not None and self.revision in ("", waiter.pod.membership.controller)
 
     def read_topology(self) -> None:

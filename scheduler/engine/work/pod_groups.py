@@ -59,7 +59,7 @@ class PodGroups:
         return Terms(queue, priority, preempts, fault)
 
 
-def settle(gang: str, members: Sequence[Membership], objects: Mapping[str, Group]) -> Group:
+def merge_declarations(gang: str, members: Sequence[Membership], objects: Mapping[str, Group]) -> Group:
     """One group from what members declare and from the PodGroups of the gang's name, given by API group.
 
     The first total wins, since KubeRay gives later pods other task groups as a cluster is scaled.

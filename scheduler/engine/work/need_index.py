@@ -10,7 +10,7 @@ K = TypeVar("K", bound=Hashable)
 T = TypeVar("T", bound=Hashable)
 
 
-class Needs(Generic[K, T]):
+class NeedIndex(Generic[K, T]):
     def __init__(self) -> None:
         self._sorted: dict[K, list[tuple[float, int, T]]] = {}
         self._filed: dict[T, tuple[K, float, int]] = {}
