@@ -198,6 +198,18 @@ def test_a_member_that_is_always_refused_releases_its_gang_and_each_back_off_is_
     assert times[0] == 300 and times[1] - times[0] >= 360 and times[2] - times[1] >= 420
 
 
+def test_a_refused_member_can_preempt_while_its_first_room_is_still_held():
+    world = EngineWorld(node("n1", 8), node("n2", 4), pod("low", 4, stops=60))
+    with world.paused():
+        Create(gang("g", 2, 4, priority=10)).run(world)
+        bound, refused = world.decide().starts[0].pods
+        world._bind(bound)
+        world.state.refuse(refused.uid, None, world.now)
+        world.create(foreign("other", "n1", 4))
+    world.wait(100)
+    expect(world, {refused.name: On("n2")})
+
+
 def short_gangs(*names):
     """Each has one member running on a node of its own, and a replacement with nowhere to go."""
     world = EngineWorld(

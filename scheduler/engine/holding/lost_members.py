@@ -1,5 +1,7 @@
 """A lost member's room and quota, kept for a while for its replacement."""
 
+from msgspec.structs import replace
+
 from scheduler.engine.cluster.holds import Hold
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
@@ -15,7 +17,9 @@ def keep_room_of_lost_members(run: Run) -> None:
     state = run.state
     for pod in state.changes.lost_members:
         if pod.membership and pod.membership.gang in state.gangs:
-            keep_room(state, pod.membership.gang, pod, run.now + HOLD_SECONDS)
+            # Holds are indexed by UID, and a member whose bind was refused lives on, and may get others.
+            vacancy = replace(pod, uid=f"{pod.uid}@{pod.node}")
+            keep_room(state, pod.membership.gang, vacancy, run.now + HOLD_SECONDS)
     state.changes.lost_members.clear()
     for key, holds in list(state.vacancies.items()):
         gang = state.gangs.get(key)
@@ -28,9 +32,8 @@ def keep_room_of_lost_members(run: Run) -> None:
 
 
 def keep_room(state: State, key: GangKey, pod: Pod, until: float) -> None:
-    holds = state.vacancies.setdefault(key, {})
     if all(hold.pod.uid != pod.uid for hold in state.holds.on([pod.node])):
-        holds[state.occupancy.hold(pod)] = until
+        state.vacancies.setdefault(key, {})[state.occupancy.hold(pod)] = until
 
 
 def vacancies_for(state: State, application: Application) -> list[Hold]:
