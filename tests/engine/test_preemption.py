@@ -124,6 +124,12 @@ def test_a_pod_is_preempted_as_soon_as_its_min_runtime_is_over():
     expect(world, {"high": BOUND})
 
 
+def test_a_min_runtime_may_end_beyond_the_calendar():
+    world = EngineWorld(queue("default", minRuntime="999999999h"), node("n1", 8), pod("low", 8))
+    world.create(pod("high", 8, **HIGH))
+    expect(world, {"high": Says(NO_ROOM, "wait until 9999-12-31")})
+
+
 def test_a_budget_is_counted_across_preemptors_and_looked_at_again_when_it_changes():
     labels = {"app": "x"}
     world = EngineWorld(node("n1", 4), pods("low", 4, 1, labels=labels), budget("keep", labels, keeps=3, of=4))
