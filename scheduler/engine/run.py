@@ -8,7 +8,8 @@ from typing import ParamSpec, TypeVar
 from scheduler.engine.cluster.nodes import Mask
 from scheduler.engine.plan import Plan
 from scheduler.engine.state import State
-from scheduler.engine.work.applications import Application, Line, Waiter
+from scheduler.engine.work.applications import Line, Waiter
+from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 
 P = ParamSpec("P")
@@ -61,12 +62,12 @@ class Run:
             self.confinement = outer
 
     @contextmanager
-    def guarding(self, application: Application) -> Iterator[None]:
+    def guarding(self, pod: Pod) -> Iterator[None]:
         """A fault in the work on one application is recorded, and must not stop the others."""
         try:
             yield
         except Exception as error:
-            self.plan.errors.append((application.members[0].pod, error))
+            self.plan.errors.append((pod, error))
 
     def plugin(self, name: str, call: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         began = self.stopwatch()

@@ -49,6 +49,9 @@ class Wait(Struct, frozen=True):
         return reason == self.reason and any(message.startswith(f"{each.cause}. ") for each in (self, *self.others))
 
 
+FAULT = Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
+
+
 def split_message(message: str) -> tuple[str, str, str]:
     """A published message's cause, detail and remedy. Another scheduler's message has no remedy."""
     facts, _, remedy = message.partition(REMEDY_MARK)

@@ -7,13 +7,17 @@ from random import Random
 import pytest
 
 from scheduler.engine.cluster.queues import DEEPEST
+from scheduler.engine.plugins.node_affinity import NodeAffinity
 from scheduler.engine.plugins.ports_and_disks import PortsAndDisks
 from scheduler.engine.work import fairness
 from scheduler.model.config import Config, Profile
+from scheduler.model.memo import Memo
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import GPU
+from tests.scenarios.dialects import driver
 from tests.support.engine_world import EngineWorld
 from tests.support.objects import anti_affinity, container, foreign, gang, node, pod, pods, queue, taint, with_port
+from tests.support.operators import PLUGINS, member
 from tests.support.steps import BOUND, INCOMPLETE, INVALID, NO_ROOM, Create, Delete, End, Expect, On, Says
 
 ALLOCATE = ("berth", "allocate")
@@ -118,6 +122,36 @@ def test_a_fault_in_placing_one_gang_stops_no_other(monkeypatch):
     assert world.state.queues.allocated["default"]["pods"] == 1
 
 
+ODD = {"nodeSelector": {"pool": "odd"}}
+ODD_DRIVER = [driver("a")[0], member("odd", PLUGINS, "a", **ODD)]
+
+
+@pytest.mark.parametrize("is_new_term", [False, True])
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [foreign("other", "n1", 8), pod("odd", 1, **ODD)],
+        [foreign("other", "n1", 4), pod("low", 1), pod("odd", 8, priority=5, **ODD)],
+        [foreign("other", "n1", cpu=64), ODD_DRIVER],
+        ODD_DRIVER,
+    ],
+    ids=["parked", "may preempt", "has stand-ins", "has room held"],
+)
+def test_a_fault_in_a_rule_stops_no_other_pod_whichever_step_meets_it(monkeypatch, objects, is_new_term):
+    def fail_for_odd(rule, state, shape):
+        assert not shape.node_rules.selector
+        return allowed(rule, state, shape)
+
+    world, allowed = EngineWorld(node("n1", 8, labels=ODD["nodeSelector"]), objects), NodeAffinity.allowed
+    monkeypatch.setattr(NodeAffinity, "allowed", fail_for_odd)
+    world.is_up = False
+    Create(node("n2", 8), pod("ok")).run(world)
+    world.state.inherited = Memo() if is_new_term else None
+    plans = [world.decide() for _ in range(3)]
+    assert [pod.name for plan in plans for start in plan.starts for pod in start.pods] == ["ok"]
+    assert {pod.name for plan in plans for pod, _ in plan.errors} <= {"odd"}
+
+
 def test_a_pod_past_a_limit_says_so_and_stops_no_other():
     world = EngineWorld(node("n1"), pod("odd", asks={f"x.io/r{n}": 1 for n in range(65)}), pod("ok"))
     Expect({"odd": Says(INVALID, "65 distinct resources"), "ok": BOUND}).run(world)
@@ -140,11 +174,11 @@ def test_a_controller_recreated_under_its_name_is_a_new_gang(options):
 
 
 def test_the_last_job_of_a_gang_can_retry_after_the_others_have_succeeded():
-    def member(name, job):
+    def of_job(name, job):
         return owned_by(job, [pod(name, gang="g", minimum=2)], name=job)
 
-    world = EngineWorld(node("n1"), member("a-0", "a"), member("b-0", "b"))
-    plans_of(world, End("a-0"), End("b-0", "Failed"), Create(member("b-1", "b")), Expect({"b-1": BOUND}))
+    world = EngineWorld(node("n1"), of_job("a-0", "a"), of_job("b-0", "b"))
+    plans_of(world, End("a-0"), End("b-0", "Failed"), Create(of_job("b-1", "b")), Expect({"b-1": BOUND}))
 
 
 @pytest.mark.parametrize("minimum", [2, 1000])

@@ -13,7 +13,7 @@ from scheduler.engine.plan import Failure, Start
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
 from scheduler.engine.work.applications import Application, Line
-from scheduler.model.waits import Reason, Wait
+from scheduler.model.waits import FAULT, Reason, Wait
 
 _HOLDS_PER_TRY = 32
 
@@ -69,7 +69,7 @@ def _park(run: Run, line: Line, wait: Wait) -> None:
 
 
 def _try_safely(run: Run, transaction: Transaction, application: Application) -> Wait | None:
-    with run.guarding(application):
+    with run.guarding(application.first):
         if not (application.promise or application.is_owed_room):
             return _try(run, transaction, application)
         state = run.state
@@ -81,7 +81,7 @@ def _try_safely(run: Run, transaction: Transaction, application: Application) ->
             transaction.rollback()
         with state.holds.lifted(own + remainder_for(state, application)):
             return _try(run, transaction, application)
-    return Wait(Reason.SCHEDULER_ERROR, "Berth failed while placing it", "report the error in Berth's log")
+    return FAULT
 
 
 def _try(run: Run, transaction: Transaction, application: Application) -> Wait | None:

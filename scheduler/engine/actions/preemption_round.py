@@ -43,7 +43,7 @@ class PreemptionRound:
         for line in lines:
             if not line.ready and not line.is_preempting:
                 self._run.steps += 2
-                with self._own_holds_lifted([line.head]):
+                with self._run.guarding(line.head.first), self._own_holds_lifted([line.head]):
                     standings = standings_of(state, line.head, line.asked)
                     if line.hindrance or any(self._could_serve(line, *each) for each in standings):
                         state.backlog.contenders[line] = None
@@ -53,14 +53,14 @@ class PreemptionRound:
         run, state, application, steps = self._run, self._state, line.head, self._run.steps
         run.plan.applications_tried[application.profile, run.action] += 1
         is_served = False
-        with run.guarding(application):
+        with run.guarding(application.first):
             if line.is_preempting and self._still_holds(application):
                 del state.backlog.contenders[line]
                 return
             is_served = self._search(application)
         run.steps += 8  # what any search costs
         if not is_served:
-            del state.backlog.contenders[line]
+            state.backlog.contenders.pop(line, None)
             line.next_preemption = run.now + (run.steps - steps) * PAUSE_PER_STEP
             if line.promise and line.promise.is_firm:
                 drop_promise(state, line.promise)

@@ -10,7 +10,7 @@ from scheduler.engine.work.applications import Application, Groups, Waiter
 from scheduler.engine.work.gangs import Gang, Need, choose_members
 from scheduler.engine.work.shapes import Shape
 from scheduler.model.pods import Phase
-from scheduler.model.waits import Wait
+from scheduler.model.waits import FAULT, Wait
 
 _PAUSE_PER_MEMBER = 0.00005
 
@@ -111,8 +111,11 @@ def _file_together(run: Run, gang: Gang, candidates: list[Waiter], lacking: Need
         wait = gang_waits.incomplete(gang, ready, lacking)
     if wait:
         run.tell(candidates, wait)
-    else:
+        return
+    with run.guarding(chosen[0].pod):  # sizing its stand-ins runs the node rules
         _file_minimum(run, gang, chosen, [waiter for waiter in elastic if waiter.can_be_tried])
+    if chosen[0].application is None:
+        run.tell(candidates, FAULT)
 
 
 def _file_minimum(run: Run, gang: Gang, members: list[Waiter], followers: list[Waiter]) -> None:

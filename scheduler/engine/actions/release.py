@@ -98,7 +98,7 @@ def _is_room_wanted(run: Run, gang: Gang) -> bool:
 
 
 def _might_gain(state: State, line: Line, gang: Gang, most: dict[str, int]) -> bool:
-    membership = line.head.members[0].pod.membership
+    membership = line.head.first.membership
     if membership and (membership.gang == gang.key or membership.gang in state.released):
         return False
     if line.is_preempting or line.excesses(state.queues):
@@ -114,7 +114,7 @@ def _would_start(run: Run, transaction: Transaction, line: Line) -> bool:
     run.budget -= len(application.members)
     run.plan.applications_tried[application.profile, run.action] += 1
     would_start = False
-    with run.guarding(application), run.state.holds.lifted(own_holds(application)):
+    with run.guarding(application.first), run.state.holds.lifted(own_holds(application)):
         would_start = not line.excesses(run.state.queues) and fits(run, transaction, application)
     transaction.rollback(checkpoint)
     return would_start

@@ -93,7 +93,7 @@ def _reserve_first(run: Run, applications: Iterator[Application]) -> bool:
             excesses = line.excesses(tree)
             state.nominations.view_as(application.priority)
             cleared = None
-            with run.guarding(application), state.holds.lifted(own_holds(application)):
+            with run.guarding(application.first), state.holds.lifted(own_holds(application)):
                 if not any(each.is_hopeless for each in excesses):
                     cleared = clear(run, application.groups, application.topology, stayers)
             if cleared:

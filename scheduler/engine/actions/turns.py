@@ -44,5 +44,6 @@ def turn_wait(state: State, line: Line) -> Wait:
 
 
 def _fits(run: Run, line: Line) -> bool:
-    with Transaction(run.state) as trial:
+    with run.guarding(line.head.first), Transaction(run.state) as trial:
         return fits(run, trial, line.head)
+    return False

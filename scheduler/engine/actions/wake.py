@@ -105,7 +105,11 @@ def _wake_for_room(run: Run, *, preemptors: bool) -> None:
     for line in lines:
         if line.ready or line.is_preempting != preemptors:
             continue
-        if any(map(is_helped, line.shapes)):
+        try:
+            is_worth_a_try = any(map(is_helped, line.shapes))
+        except Exception:  # the try will meet the fault again and report it. `guarding` would cost more for each line
+            is_worth_a_try = True
+        if is_worth_a_try:
             backlog.wake(line)
         elif line.wait and _has_enough_of(line.wait.resource, line, most):
             backlog.outdated[line] = None

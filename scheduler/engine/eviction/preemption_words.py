@@ -21,7 +21,7 @@ def preempting(application: Application, seats: Seats) -> Wait:
 
 
 def victim(state: State, application: Application, standing: Standing, pod: Pod) -> Victim:
-    first, queue = application.members[0].pod, queue_of(standing.account)
+    first, queue = application.first, queue_of(standing.account)
     name = application.gang.name if application.gang else first.name
     who = f"{subject(application)} {name}" if first.namespace == pod.namespace else f"a {subject(application)}"
     if account_of_bound(pod) == standing.account:

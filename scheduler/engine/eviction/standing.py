@@ -21,7 +21,7 @@ class Standing(NamedTuple):
 
 
 def _standing(state: State, application: Application, queue: Queue | None) -> Standing:
-    membership = None if application.gang else application.members[0].pod.membership
+    membership = None if application.gang else application.first.membership
     gang = membership.gang if membership else None
     return Standing(application.account, application.priority, queue.name if queue else "", gang)
 

@@ -39,7 +39,7 @@ def keep_room(state: State, key: GangKey, pod: Pod, until: float) -> None:
 def vacancies_for(state: State, application: Application) -> list[Hold]:
     """The holds that are open to a replacement. Another size is for another member, unless there is nothing else."""
     holds = state.vacancies.get(application.mends, {}) if application.mends else {}
-    return [hold for hold in holds if hold.pod.requests == application.members[0].pod.requests] or list(holds)
+    return [hold for hold in holds if hold.pod.requests == application.first.requests] or list(holds)
 
 
 def fill_vacancy(state: State, application: Application, node: str) -> None:

@@ -48,11 +48,16 @@ def restore_remainders(run: Run) -> None:
             pods = sorted((state.bound[uid] for uid in gang.running), key=lambda pod: pod.age)
             since = min(pod.started for pod in pods) - state.clock_offset
             if since + _hold_seconds(state, gang) > run.now:
-                with Transaction(state) as trial, run.confined(within_home(state.nodes, home_of(state, gang))):
-                    fill(run, trial, stand_ins_for(run, gang, pods, account_of_bound(pods[0])))
-                    seats = trial.seats
-                hold_remainder(run, gang, seats, since)
+                with run.guarding(pods[0]):
+                    hold_remainder(run, gang, _seat_stand_ins(run, gang, pods), since)
                 _refile(state, gang.key)
+
+
+def _seat_stand_ins(run: Run, gang: Gang, pods: list[Pod]) -> Seats:
+    state = run.state
+    with Transaction(state) as trial, run.confined(within_home(state.nodes, home_of(state, gang))):
+        fill(run, trial, stand_ins_for(run, gang, pods, account_of_bound(pods[0])))
+        return trial.seats
 
 
 def end_remainders(run: Run) -> None:
@@ -76,7 +81,7 @@ def remainder_for(state: State, application: Application) -> list[Hold]:
 
 def likeliest_hold(state: State, application: Application) -> list[Hold]:
     """One that would do alone. Lifting them all for each member would cost the square of the gang."""
-    requests = application.members[0].pod.requests
+    requests = application.first.requests
     for hold in _holds_of(state, application).values():
         held = dict(hold.pod.requests)
         if not shortfall(held, [each for each in requests if each[0] in held]):

@@ -50,7 +50,9 @@ def stand_ins_for(run: Run, gang: Gang, present: list[Pod], account: str) -> Gro
 def are_outdated(run: Run, gang: Gang) -> bool:
     if not (gang.stand_in_counts and gang.core and gang.group) or gang.group.expected:
         return False
-    return _wanted(run, gang, [each.pod for each in gang.core.members]) != gang.stand_in_counts
+    with run.guarding(gang.core.first):
+        return _wanted(run, gang, [each.pod for each in gang.core.members]) != gang.stand_in_counts
+    return True
 
 
 def _wanted(run: Run, gang: Gang, present: list[Pod]) -> Counter[tuple[Shape, str]]:

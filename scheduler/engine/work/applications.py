@@ -160,7 +160,7 @@ class Application:
     def identity(self) -> str:
         """The same after a restart, and for a gang also after its members have been replaced."""
         gang = self.gang
-        return f"{gang.namespace}/{gang.name}/{gang.controller}" if gang else f"pod {self.members[0].pod.uid}"
+        return f"{gang.namespace}/{gang.name}/{gang.controller}" if gang else f"pod {self.first.uid}"
 
     @property
     def preempts(self) -> bool:
@@ -171,8 +171,13 @@ class Application:
         return max([member.pod.deadline for member in self.members])
 
     @property
+    def first(self) -> Pod:
+        """The pod that stands for it where any member would do."""
+        return self.members[0].pod
+
+    @property
     def profile(self) -> str:
-        return self.members[0].pod.profile
+        return self.first.profile
 
 
 class Hindrance(NamedTuple):
