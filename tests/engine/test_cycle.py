@@ -159,10 +159,10 @@ def test_a_pod_past_a_limit_says_so_and_stops_no_other():
 
 def test_a_jobs_later_pods_take_their_fair_turn():
     world = EngineWorld(node("n1", 8), owned_by("job", pods("first", 8, 1, minimum=8, namespace="one")))
-    world.is_up = False
-    plans_of(world, End("first-*"), Create(owned_by("job", pods("later", 8, 1, minimum=8, namespace="one"))))
-    Create(pods("other", 8, 1, namespace="two")).run(world)
-    world.is_up = True
+    later = owned_by("job", pods("later", 8, 1, minimum=8, namespace="one"))
+    with world.paused():
+        End("first-*").run(world)
+        Create(later, pods("other", 8, 1, namespace="two")).run(world)
     world.settle()
     Expect({"later-*": {BOUND: 4, NO_ROOM: 4}, "other-*": {BOUND: 4, NO_ROOM: 4}}).run(world)
 

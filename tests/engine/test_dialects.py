@@ -6,14 +6,11 @@ import pytest
 
 from scheduler.sandbox.manifests import GPU
 from tests.scenarios.dialects import driver, members, task
+from tests.scenarios.shorthand import expect
 from tests.support.engine_world import EngineWorld
 from tests.support.objects import node, pod, pods, taint
 from tests.support.operators import PLUGINS, VOLCANO, member, owned, pod_group, task_groups
-from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, NOT_ITS_TURN, Create, Delete, End, Expect, Says
-
-
-def expect(world, outcomes):
-    Expect(outcomes).run(world)
+from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, NOT_ITS_TURN, Create, Delete, End, Says
 
 
 @pytest.mark.parametrize(("own", "lasts"), [(0, 300), (60, 60), (9000, 300)])

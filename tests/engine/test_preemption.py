@@ -4,15 +4,10 @@ import pytest
 
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import GPU
+from tests.scenarios.shorthand import HIGH, expect
 from tests.support.engine_world import EngineWorld, RecreatingWorld
 from tests.support.objects import affinity, anti_affinity, budget, foreign, gang, node, pod, pods, queue, spread, taint
-from tests.support.steps import AT_LIMIT, BOUND, INCOMPLETE, NO_ROOM, Create, Expect, On, Says
-
-HIGH = {"priority": 10}
-
-
-def expect(world, outcomes):
-    Expect(outcomes).run(world)
+from tests.support.steps import AT_LIMIT, BOUND, INCOMPLETE, NO_ROOM, Create, On, Says
 
 
 def evicted(world):

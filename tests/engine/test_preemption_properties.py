@@ -9,12 +9,13 @@ import pytest
 
 from scheduler.model import names
 from scheduler.sandbox.manifests import GPU
+from tests.scenarios.shorthand import X
 from tests.support.engine_world import EngineWorld, RecreatingWorld
 from tests.support.invariants import admitted_by, requests_of
 from tests.support.objects import anti_affinity, gang, node, pod, queue
+from tests.support.steps import Create
 
 LEAVES = ["a", "b", "c", "d"]
-X = {"app": "x"}
 
 
 def name_of(manifest):
@@ -90,8 +91,7 @@ def test_with_victims_recreated_at_once_it_settles_and_each_beneficiary_starts(s
     for serial in range(draw.randint(5, 10)):
         with world.paused():
             for part in range(draw.choice([1, 1, 4])):
-                for manifest in random_job(draw, f"j{serial}{part}"):
-                    world.create(manifest)
+                Create(random_job(draw, f"j{serial}{part}")).run(world)
         world.wait(draw.choice([1, 1, 10]))
     world.wait(60)
     before = len(world.evicted)
@@ -125,11 +125,11 @@ def crowded(draw):
     ]
 
 
-def fits(world, staying, members):
+def fits(world, staying, members, requests):
     for nodes in itertools.product(world.objects["Node"], repeat=len(members)):
         used = defaultdict(Counter)
         for name, each in [*((each["spec"]["nodeName"], each) for each in staying), *zip(nodes, members, strict=True)]:
-            used[name] += REQUESTS[name_of(each)]
+            used[name] += requests[name_of(each)]
         closed = {each["spec"]["nodeName"] for each in staying if each["metadata"]["labels"].get("app")}
         offered = {name: world.objects["Node"][name]["status"]["allocatable"] for name in nodes}
         if all(
@@ -137,9 +137,6 @@ def fits(world, staying, members):
         ) and ("affinity" not in members[0]["spec"] or closed.isdisjoint(nodes)):
             return True
     return False
-
-
-REQUESTS = {}
 
 
 def victim_sets(pods):
@@ -165,15 +162,14 @@ def test_victims_against_a_brute_force_search():
     for seed in range(250):
         world, members = crowded(random.Random(seed))
         pods = copy.deepcopy(running(world))
-        REQUESTS.update({name_of(each): requests_of(each) for each in pods + members})
+        requests = {name_of(each): requests_of(each) for each in pods + members}
         enough = {
             victims: (cores, len(victims))
             for cores, victims in victim_sets(pods)
-            if fits(world, [each for each in pods if name_of(each) not in victims], members)
+            if fits(world, [each for each in pods if name_of(each) not in victims], members, requests)
         }
         with world.paused():
-            for manifest in members:
-                world.create(manifest)
+            Create(members).run(world)
         world.wait(1)
         chosen = frozenset(map(name_of, world.evicted))
         assert bool(world.pods()["high-0"].node) == bool(enough), seed
@@ -181,5 +177,4 @@ def test_victims_against_a_brute_force_search():
         assert not any(other < chosen for other in enough), seed
         if chosen:
             cheapest[enough[chosen] == min(enough.values())] += 1
-    print(cheapest)
     assert cheapest[True] > 100 and cheapest[False] < 0.1 * cheapest.total()

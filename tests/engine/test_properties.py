@@ -25,10 +25,9 @@ def worlds(draw, reserve_after=300):
     world = EngineWorld(config=config, budget=draw(st.sampled_from([1, 128])))
     history = History(world, draw(st.integers(0, 2**32)))
     for _ in range(draw(st.integers(8, 25))):
-        world.is_up = False  # several things happen between cycles
-        for _ in range(history.random.choice([1, 1, 5])):
-            history.step()
-        world.is_up = True
+        with world.paused():
+            for _ in range(history.random.choice([1, 1, 5])):
+                history.step()
         world.wait(history.random.choice([1, 1, 1, 200]))
     world.wait(HOLD_SECONDS + 1)  # a fresh scheduler knows of no hold or back-off
     while world.state.vacancies or world.state.released or any(each.is_firm for each in world.state.promises):

@@ -5,23 +5,16 @@ import itertools
 import pytest
 
 from scheduler.sandbox.manifests import GPU
+from tests.scenarios.shorthand import expect, on
 from tests.support.engine_world import EngineWorld
 from tests.support.objects import foreign, gang, node, pod, pods, queue
-from tests.support.steps import AT_LIMIT, BOUND, NO_ROOM, NOT_ITS_TURN, Create, Expect, On, Says
+from tests.support.steps import AT_LIMIT, BOUND, NO_ROOM, NOT_ITS_TURN, Create, On, Says
 
 HELD = Says(NO_ROOM, "nodes are held for it")
 
 
-def expect(world, outcomes):
-    Expect(outcomes).run(world)
-
-
 def events(world):
     return [event for plan in world.plans for _, event in plan.reservations]
-
-
-def on(name):
-    return {"nodeSelector": {"kubernetes.io/hostname": name}}
 
 
 def start_time_under_a_stream(world, *, restarts=False, teams=("default",), backlog=4):

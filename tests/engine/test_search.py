@@ -6,11 +6,11 @@ import time
 import numpy as np
 import pytest
 
-from scheduler.engine.cycle import cycle
 from scheduler.engine.placing.eligibility import feasible_nodes
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
 from scheduler.model.config import Config, Profile
+from tests.scenarios.shorthand import X
 from tests.support.engine_world import EngineWorld
 from tests.support.objects import HOST, affinity, anti_affinity, foreign, gang, node, pod, spread, with_port
 from tests.support.steps import BOUND, NO_ROOM, Expect, Says
@@ -78,13 +78,11 @@ def test_a_hard_gang_is_not_searched_again_at_once_but_is_not_forgotten():
     world.is_up = False
     world.create(foreign("brief", "n0"))
     world.delete("Pod", "brief")
-    plan = cycle(world.state, world.now, time.perf_counter)
+    plan = world.decide()
     assert plan.nodes_tried.total() < world.plans[0].nodes_tried.total() / 10
     assert plan.wake_at > world.now + 1
-    assert cycle(world.state, plan.wake_at, time.perf_counter).nodes_tried.total() > plan.nodes_tried.total() * 10
-
-
-X = {"app": "x"}
+    world.now = plan.wake_at
+    assert world.decide().nodes_tried.total() > plan.nodes_tried.total() * 10
 
 
 @pytest.mark.parametrize(

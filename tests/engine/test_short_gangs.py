@@ -5,6 +5,7 @@ import pytest
 from scheduler.kube.writes import binding_annotations
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import GPU
+from tests.scenarios.shorthand import expect
 from tests.support.engine_world import EngineWorld, merge
 from tests.support.objects import foreign, gang, node, pod, pods, queue
 from tests.support.steps import (
@@ -16,14 +17,9 @@ from tests.support.steps import (
     Create,
     Delete,
     End,
-    Expect,
     On,
     Says,
 )
-
-
-def expect(world, outcomes):
-    Expect(outcomes).run(world)
 
 
 def releases(world):
@@ -145,9 +141,7 @@ def test_timeouts_and_back_offs_run_on_through_restarts():
     world.start()
     world.wait(101)
     assert len(releases(world)) == 1
-    Create(
-        pods("again", 3, 1, gang="g", minimum=8),
-    ).run(world)
+    Create(pods("again", 3, 1, gang="g", minimum=8)).run(world)
     world.delete("Pod", "other")
     world.wait(30)
     world.start()

@@ -5,9 +5,11 @@ import random
 
 import pytest
 
-from tests.scenarios.topology import on, racks
+from tests.scenarios.shorthand import on
+from tests.scenarios.topology import racks
 from tests.support.engine_world import EngineWorld
 from tests.support.objects import foreign, gang, pod, pods
+from tests.support.operators import owned
 from tests.support.steps import BOUND, NO_ROOM, Create, Expect, Says
 
 
@@ -67,8 +69,7 @@ def test_a_promise_is_not_kept_across_domains_when_a_node_is_relabelled():
 
 def test_members_that_follow_a_finished_minimum_stay_together():
     world = EngineWorld(racks(a1=1, a2=1))
-    owner = {"ownerReferences": [{"name": "job", "uid": "1", "controller": True}]}
-    members = [each | {"metadata": each["metadata"] | owner} for each in gang("g", 3, 8, minimum=1, required="cage")]
+    members = owned("batch/v1", "Job", "job", gang("g", 3, 8, minimum=1, required="cage"))
     world.create(members[0])
     world.patch("Pod", "g-0", {"status": {"phase": "Succeeded"}})
     with world.paused():

@@ -1,4 +1,3 @@
-from scheduler.sandbox.kubelet import STOP_SECONDS
 from tests.support.objects import container, foreign, node, pod, pods
 from tests.support.steps import BOUND, NO_ROOM, Create, Delete, End, Expect, On, Patch, Says
 
@@ -41,7 +40,7 @@ SCENARIOS = {
         Expect({"p-[01]": BOUND, "p-2": Says(NO_ROOM, "1 at their pod limit")}),
     ],
     "a terminating pod keeps its room": [
-        Create(node("n1", 8), pod("stuck", 8, annotations={STOP_SECONDS: "600"})),
+        Create(node("n1", 8), pod("stuck", 8, stops=600)),
         Expect({"stuck": On("n1")}),
         Delete("stuck", grace=600),
         Create(node("n2", 8), pod("next", 8), pod("third", 8)),

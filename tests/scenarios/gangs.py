@@ -125,7 +125,7 @@ SCENARIOS = {
         Expect({"a-[0-3]": BOUND, "a-[45]": NO_ROOM}),
     ],
     "a role's minimum is part of the gang's": [
-        Create(node("n1", 4), pods("worker", 5, 1, gang="a", minimum=3, role="worker", role_minimum=2)[:1]),
+        Create(node("n1", 4), pod("worker-0", 1, gang="a", minimum=3, role="worker", role_minimum=2)),
         Create(pods("head", 3, 1, gang="a", minimum=3, role="head", role_minimum=1)),
         Expect({"head-2": Says(INCOMPLETE, "role worker lacks 1"), "worker-0": INCOMPLETE}),
         Create(pod("worker-1", 1, gang="a", minimum=3, role="worker", role_minimum=2)),

@@ -1,7 +1,6 @@
+from tests.scenarios.shorthand import X
 from tests.support.objects import HOST, affinity, anti_affinity, foreign, gang, node, pod, pods, spread, with_port
 from tests.support.steps import BOUND, NO_ROOM, Create, Delete, End, Expect, On, Patch, Restart, Says
-
-X = {"app": "x"}
 
 
 def zoned(**gpus):

@@ -1,5 +1,5 @@
 from tests.support.objects import foreign, gang, node, pod, pods
-from tests.support.steps import BOUND, Create, Expect, On, Restart
+from tests.support.steps import BOUND, NO_ROOM, Create, Expect, On, Restart
 
 NPU = "example.com/npu"
 COMMON = {f"example.com/{index}": 100 for index in range(4)}
@@ -60,6 +60,6 @@ SCENARIOS = {
     ],
     "a scarce node is not kept from the pod whose turn it is": [
         Restart(node("rare", 1, labels=RARE), pod("a", 1), pod("b", 1, nodeSelector=RARE)),
-        Expect({"a": On("rare"), "b": "Unschedulable"}),
+        Expect({"a": On("rare"), "b": NO_ROOM}),
     ],
 }

@@ -1,3 +1,4 @@
+from tests.scenarios.shorthand import on
 from tests.support.objects import anti_affinity, expression, foreign, gang, node, node_affinity, pod, pods, taint
 from tests.support.steps import BOUND, NO_ROOM, UNSUPPORTED, Create, Delete, Expect, On, Patch, Restart, Says
 
@@ -6,7 +7,6 @@ NODES = [
     node("b", labels={"zone": "west", "cores": "16", "ssd": ""}),
     node("c"),
 ]
-HOST = "kubernetes.io/hostname"
 
 
 def wanting(name, *expressions, **options):
@@ -72,7 +72,7 @@ SCENARIOS = {
             node("n3", 1),
             foreign("loner", "n1", affinity=anti_affinity({"app": "x"}, "zone")),
             pods("x", 2, 1, labels={"app": "x"}),
-            pod("elsewhere", labels={"app": "x"}, namespace="two", nodeSelector={HOST: "n1"}),
+            pod("elsewhere", labels={"app": "x"}, namespace="two", **on("n1")),
         ),
         Expect({"x-0": On("n3"), "x-1": Says(NO_ROOM, "2 ruled out by pod anti-affinity"), "elsewhere": On("n1")}),
         Delete("loner"),

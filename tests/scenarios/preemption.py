@@ -1,4 +1,5 @@
 from scheduler.sandbox.manifests import GPU
+from tests.scenarios.shorthand import HIGH, MIDDLE, X, on, team
 from tests.support.objects import (
     affinity,
     anti_affinity,
@@ -14,20 +15,9 @@ from tests.support.objects import (
 )
 from tests.support.steps import AT_LIMIT, BOUND, GONE, NO_ROOM, NOT_ITS_TURN, Create, Delete, Expect, On, Patch, Says
 
-HIGH, MIDDLE = {"priority": 10}, {"priority": 5}
-X = {"app": "x"}
-
-
-def on(name):
-    return {"nodeSelector": {"kubernetes.io/hostname": name}}
-
 
 def running(*objects):
     return [Create(*objects), Expect({"*": BOUND})]
-
-
-def team(name, count, gpus=1, **options):
-    return pods(name, count, gpus, namespace=name, **options)
 
 
 def guaranteed(name, gpus, **spec):

@@ -1,7 +1,7 @@
+from tests.scenarios.shorthand import X
 from tests.support.objects import PREFERRED, expression, foreign, gang, node, pod, pods, spread, taint, term
 from tests.support.steps import Create, Expect, On
 
-X = {"app": "x"}
 # Left to itself, pack takes a1, which is the fullest.
 NODES = [
     node("a1", 8, labels={"zone": "a"}),

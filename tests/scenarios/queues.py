@@ -1,10 +1,7 @@
 from scheduler.sandbox.manifests import GPU
-from tests.support.objects import foreign, gang, node, pod, pods, queue
+from tests.scenarios.shorthand import team
+from tests.support.objects import foreign, gang, node, pod, queue
 from tests.support.steps import AT_LIMIT, BOUND, INVALID, NO_ROOM, Create, Delete, End, Expect, Patch, Restart, Says
-
-
-def team(name, count, gpus=1, **options):
-    return pods(name, count, gpus, namespace=name, **options)
 
 
 def all_waiting_then(*nodes):
@@ -58,10 +55,6 @@ SCENARIOS = {
         Create(team("b", 8), team("a", 8)),
         *all_waiting_then(node("n1", 8)),
         Expect({"a-*": bound(6, of=8), "b-*": bound(2, of=8)}),
-    ],
-    "idle guarantees are lent": [
-        Create(queue("a"), queue("b", guaranteed={GPU: 8}), node("n1", 8), team("a", 8)),
-        Expect({"a-*": BOUND}),
     ],
     "namespaces share default equally": [
         Create(team("one", 8, priority=10), team("two", 8)),

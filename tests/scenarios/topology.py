@@ -1,7 +1,6 @@
+from tests.scenarios.shorthand import X, on
 from tests.support.objects import anti_affinity, foreign, gang, node, pod, pods
 from tests.support.steps import BOUND, GONE, INVALID, NO_ROOM, Create, Delete, Expect, On, Restart, Says
-
-X = {"app": "x"}
 
 
 def racks(**sizes):
@@ -15,10 +14,6 @@ def racks(**sizes):
 
 def one_each(*names):
     return {On(name): 1 for name in names}
-
-
-def on(name):
-    return {"nodeSelector": {"kubernetes.io/hostname": name}}
 
 
 SCENARIOS = {
