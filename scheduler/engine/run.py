@@ -48,8 +48,10 @@ class Run:
         if not outer:
             self.lap()
         began = self.stopwatch()
-        yield
-        self.action = outer
+        try:
+            yield
+        finally:
+            self.action = outer
         if action != outer:
             self.plan.action_seconds[action] = self.plan.action_seconds.get(action, 0) + self.stopwatch() - began
 

@@ -165,6 +165,11 @@ def test_task_groups_size_the_room_and_set_no_minimum(groups, rules):
     )
 
 
+def test_a_member_of_a_task_group_is_one_pod_whatever_it_asks():
+    asked = {"cpu": "1", "pods": 0, "requests.pods": 0}
+    assert declared(carrying([task(minResource=asked)])).membership.inline.expected[0].requests == ONE_CPU
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["cpu", "key", "\n"]), inner),

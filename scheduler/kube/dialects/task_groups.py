@@ -79,7 +79,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _expected(group: _TaskGroup) -> Expected:
-    requests = decode_amounts(group.min_resource | {PODS: 1})
+    requests = tuple(sorted((dict(decode_amounts(group.min_resource)) | {PODS: 1}).items()))
     return Expected(group.name, group.min_member, requests, replace(decode_node_rules(group), preferred=()))
 
 
