@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scheduler.engine.work.pod_groups import settle
+from scheduler.engine.work.pod_groups import merge_declarations
 from scheduler.kube.dialects import scheduler_plugins, volcano, yunikorn
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
 from scheduler.kube.objects import PodObject
@@ -61,7 +61,7 @@ def decoded(manifest):
 def settled(*manifests):
     declarations = [declared(each).membership for each in manifests if each["kind"] == "Pod"]
     objects = {api_of(each): decoded(each) for each in manifests if each["kind"] == "PodGroup"}
-    return settle("g", declarations, objects)
+    return merge_declarations("g", declarations, objects)
 
 
 def check_fault(fault, reason, words):
