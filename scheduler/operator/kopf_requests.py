@@ -12,7 +12,7 @@ from scheduler.kube.queues import Json
 from scheduler.operator.arrears import Arrears
 
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
-_KOPF_HANDLES = {401, 403, 410, 429, *range(500, 600)}
+_KOPF_HANDLES = {401, 403, 429, *range(500, 600)}
 
 
 class KopfStream(NamedTuple):
@@ -25,8 +25,10 @@ class WatchBody:
     """What kopf reads of a watch. Any error in it but expiry would end the operator, so each is told as expiry,
     which makes kopf list again. It also gets the pause that kopf does not make between failed watches."""
 
-    def __init__(self, body: aiohttp.StreamReader, mirror: Mirror, arrears: Arrears) -> None:
-        self._body, self._mirror, self._arrears = body, mirror, arrears
+    def __init__(
+        self, body: aiohttp.StreamReader, mirror: Mirror, arrears: Arrears, *, is_expired: bool = False
+    ) -> None:
+        self._body, self._mirror, self._arrears, self._is_expired = body, mirror, arrears, is_expired
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._body, name)
@@ -34,6 +36,8 @@ class WatchBody:
     async def iter_chunked(self, _: int) -> AsyncIterator[bytes]:
         failure, has_advanced = None, False
         try:
+            if self._is_expired:
+                raise ApiError(410, "the watch expired")
             async for lines in self._arrears.lines_of(self._body):
                 has_advanced |= b'"resourceVersion"' in lines
                 yield lines + b"\n"
@@ -58,7 +62,12 @@ def tend_requests(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareTyp
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
         response = await send(request)
-        if response.status == 410 and "continue" in query:
+        if response.status == 410 and "watch" in query:
+            # kopf knows expiry only as an event. As a status, it would end kopf.
+            body = WatchBody(response.content, mirror, arrears, is_expired=True)
+            response.status, response.content = 200, cast(aiohttp.StreamReader, body)
+            return response
+        if response.status == 410:
             # An expired page would end kopf; this error makes it list again.
             response.release()
             raise aiohttp.ClientPayloadError("the list expired")

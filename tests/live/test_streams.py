@@ -98,13 +98,16 @@ def test_a_passing_fault_costs_neither_a_members_room_nor_a_pods_reason(world, p
     assert not proxy.fail_once
 
 
-def test_an_answer_that_would_end_kopf_is_sat_out(world, proxy):
+@pytest.mark.parametrize("status", [400, 410])
+def test_an_answer_that_would_end_kopf_is_sat_out(world, proxy, status):
     world.start(kubeconfig=proxy.kubeconfig)
-    proxy.fail_once = {"/nodes": 400}
+    proxy.fail_once = {"/queues": status}
     proxy.cut_watches()
+    world.berth.process.wait_until(lambda: not proxy.fail_once)
+    world.create(queue("a"))
+    world.berth.process.wait_until(lambda: known(world, "queues") == 1)
     world.create(node("n1"), pod("p"))
     world.expect({"p": BOUND})
-    assert not proxy.fail_once
 
 
 def test_a_nominees_room_stays_closed_between_the_two_streams(world, proxy):
