@@ -3,8 +3,6 @@
 Pods come on two streams, pending and bound, and a bind shows on them in either order.
 """
 
-import math
-import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,17 +19,17 @@ from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import NODES
 from scheduler.kube.objects import POD_SCHEDULED, Condition, PodObject, find_condition
-from scheduler.kube.pods import decode_pod, read_pod
+from scheduler.kube.pods import decode_pod, outline_pod, read_pod
 from scheduler.kube.queues import Json, decode_queue, is_served
 from scheduler.model.waits import Reason, Wait
+from scheduler.operator.arrivals import ArrivalClock
 from scheduler.operator.collections import ByName, Collection
 from scheduler.operator.group_streams import GroupStream
 from scheduler.operator.outsiders import Outsiders
 
 log = structlog.get_logger()
 # More than the pending stream can lag behind the bound one before the server drops it.
-_MOST_OUTLIVED = 20_000
-_CLOCK_DRIFT = 0.001  # so that a server clock that was set back is forgotten in time
+_MOST_KNOWN_BOUND = 20_000
 
 
 class Sighting(msgspec.Struct, gc=False):
@@ -40,16 +38,6 @@ class Sighting(msgspec.Struct, gc=False):
     arrived: float
     version: str = ""
     condition: Condition | None = None
-
-
-def outline(pod: Json) -> Json:
-    """What can be read of any pod: who it is and how far it has come, but not what it asks for."""
-    kept = {
-        "spec": ("schedulerName", "nodeName", "schedulingGates"),
-        "status": ("phase", "conditions", "nominatedNodeName"),
-    }
-    parts = {part: {key: pod[part][key] for key in keys if key in pod.get(part, ())} for part, keys in kept.items()}
-    return {"metadata": pod["metadata"], **parts}
 
 
 class Cache:
@@ -61,7 +49,7 @@ class Cache:
         self._pending_outsiders, self._bound_outsiders = Outsiders(self._note_group), Outsiders(self._note_group)
         self.nominees: set[str] = set()  # other schedulers' nominated pods that are still on the pending stream
         self.doubtful: set[str] = set()  # pods whose held room only a read can settle
-        self._outlived: OrderedDict[str, None] = OrderedDict()
+        self._known_bound: OrderedDict[str, None] = OrderedDict()
         self.queue_objects: ByName[str, Json] = ByName(
             lambda body: state.put_queue(decode_queue(body)), lambda name, _: state.remove_queue(name)
         )
@@ -75,9 +63,7 @@ class Cache:
         self.collections: list[Collection[Any] | GroupStream] = [*self.built_in, *self.groups.values()]
         self.mirrors = (self.queues, self.pending, self.bound, *(each.mirror for each in self.collections))
         self.wake = wake
-        # One reading of both clocks, so that listed pods created in the same second tie.
-        self._wall_to_monotonic = time.monotonic() - time.time()
-        self._least_lag, self._lag_measured_at = math.inf, 0.0
+        self._clock = ArrivalClock()
 
     @property
     def is_current(self) -> bool:
@@ -99,12 +85,12 @@ class Cache:
         """The pod has a node for certain, so whatever the pending stream has yet to say of it is history."""
         self.sightings.pop(uid, None)
         self.nominees.discard(uid)
-        self._outlived[uid] = None
-        if len(self._outlived) > _MOST_OUTLIVED:
-            self._outlived.popitem(last=False)
+        self._known_bound[uid] = None
+        if len(self._known_bound) > _MOST_KNOWN_BOUND:
+            self._known_bound.popitem(last=False)
 
     def was_bound(self, uid: str) -> bool:
-        return uid in self._outlived and not self._is_following(uid)
+        return uid in self._known_bound and not self._is_following(uid)
 
     def is_shared(self, key: GroupKey) -> bool:
         """Whether a pod of another scheduler names this PodGroup."""
@@ -114,7 +100,7 @@ class Cache:
         uid = body["metadata"]["uid"]
         if kind == "DELETED":
             self._end_pending(uid)
-        elif uid not in self._outlived:
+        elif uid not in self._known_bound:
             self._take_in_pending(uid, body, kind)
         if self.state.changes:
             self.wake()
@@ -134,7 +120,7 @@ class Cache:
                 if is_ours:
                     detail, remedy = str(error)[:200], "correct that value, or recreate the pod"
                     fault = Wait(Reason.INVALID_SPEC, "Berth cannot read the pod", remedy, detail)
-                    self._put_unbound(outline(body), kind, fault)
+                    self._put_unbound(outline_pod(body), kind, fault)
                 else:
                     self._drop_pending(uid)
 
@@ -191,7 +177,9 @@ class Cache:
 
     def _put_pending(self, source: PodObject, fault: Wait | None, *, is_new: bool) -> None:
         uid = source.metadata.uid
-        sighting = self.sightings.get(uid) or self.sightings.setdefault(uid, Sighting(self._arrival(source, is_new)))
+        if not (sighting := self.sightings.get(uid)):
+            arrived = self._clock.arrival(source.metadata.creation_timestamp, is_new=is_new)
+            sighting = self.sightings[uid] = Sighting(arrived)
         sighting.version = source.metadata.resource_version
         sighting.condition = find_condition(source.status.conditions, POD_SCHEDULED)
         if pod := decode_pod(source, self.state.profiles, sighting.arrived):
@@ -200,19 +188,6 @@ class Cache:
             self._note_group(*named_groups(source))
         else:
             self._drop_pending(uid)
-
-    def _arrival(self, source: PodObject, is_new: bool) -> float:
-        """When a pod was created, by our monotonic clock."""
-        now, created = time.monotonic(), source.metadata.creation_timestamp
-        if created is None:
-            return now
-        if not is_new:
-            return min(now, created.timestamp() + self._wall_to_monotonic)
-        # The quickest recent arrival shows how the server's clock relates to ours, whatever the skew. By that,
-        # a pod seen more than a timestamp's second late was held up on its way here, and has waited already.
-        drift = (now - self._lag_measured_at) * _CLOCK_DRIFT
-        self._least_lag, self._lag_measured_at = min(self._least_lag + drift, now - created.timestamp()), now
-        return min(now, created.timestamp() + self._least_lag + 1)
 
     def _put_nominee(self, source: PodObject) -> None:
         uid = source.metadata.uid

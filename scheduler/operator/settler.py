@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from scheduler.kube import writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.objects import PodObject
-from scheduler.kube.pods import decode_pod
+from scheduler.kube.pods import decode_pod, outline_pod
 from scheduler.kube.queues import Json
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
-from scheduler.operator.cache import Cache, outline
+from scheduler.operator.cache import Cache
 
 _LOOK_EVERY = 0.25
 
@@ -54,7 +54,7 @@ class Settler:
             source = msgspec.convert(body, PodObject)
             return source, decode_pod(source, self._state.profiles)
         except ValueError:  # its last known room stays taken
-            source = msgspec.convert(outline(body), PodObject)
+            source = msgspec.convert(outline_pod(body), PodObject)
             pod = decode_pod(source, self._state.profiles)
             return source, pod and replace(pod, requests=known.requests, holdings=known.holdings)
 
