@@ -192,6 +192,15 @@ class Api:
                 self._observe("WATCH" if "watch=true" in request.url.raw_query_string else request.method, status)
 
 
+async def read_if_exists(api: Api, path: str) -> dict[str, Any] | None:
+    try:
+        return msgspec.json.decode(await api.get(path), type=dict[str, Any])
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
 async def event_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     """A watch's body in whole lines. An ERROR event is raised."""
     rest = b""

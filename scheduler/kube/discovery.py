@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.api import Api, ApiError, path_of, read_if_exists
 
 
 async def find_served(api: Api, plural: str, group: str, versions: Iterable[str], namespace: str = "") -> str | None:
@@ -21,9 +21,5 @@ async def find_served(api: Api, plural: str, group: str, versions: Iterable[str]
 
 
 async def _is_installed(api: Api, plural: str, api_version: str) -> bool:
-    try:
-        return f'"{plural}"'.encode() in await api.get(f"/apis/{api_version}")
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return False
+    listing = await read_if_exists(api, f"/apis/{api_version}") or {}
+    return any(each["name"] == plural for each in listing.get("resources") or ())

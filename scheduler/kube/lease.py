@@ -8,10 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 import structlog
 
-from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.api import Api, ApiError, path_of, read_if_exists
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.errors import BerthError
 
@@ -63,14 +62,15 @@ class Lease:
             annotations, self._held_until = self.annotations(), 0
             with suppress(ApiError, TimeoutError):  # then it expires instead
                 async with asyncio.timeout(RENEW_EVERY):
-                    if (lease := await self._read()) and lease["spec"].get("holderIdentity") == self._identity:
+                    lease = await read_if_exists(self._api, self._path)
+                    if lease and lease["spec"].get("holderIdentity") == self._identity:
                         await self._write(lease, {}, annotations)
 
     async def claim(self) -> bool:
         began = time.monotonic()
         try:
             async with asyncio.timeout(RENEW_WITHIN / 2):
-                lease = await self._read()
+                lease = await read_if_exists(self._api, self._path)
                 if lease is None:
                     await self._api.send("POST", self._collection, {"metadata": {"name": NAME}, "spec": self._spec()})
                 elif self._is_open(lease["spec"]):  # its resourceVersion makes this a compare-and-swap
@@ -93,14 +93,6 @@ class Lease:
         self.found = lease["metadata"].get("annotations", {})
         metadata = lease["metadata"] | {"annotations": self.found | annotations}
         await self._api.send("PUT", self._path, lease | {"metadata": metadata, "spec": spec})
-
-    async def _read(self) -> dict[str, Any] | None:
-        try:
-            return msgspec.json.decode(await self._api.get(self._path), type=dict[str, Any])
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
 
     def _is_open(self, spec: dict[str, Any]) -> bool:
         holder = spec.get("holderIdentity")

@@ -8,11 +8,10 @@ from functools import partial
 import msgspec
 
 from scheduler.engine.work.gangs import Gang
-from scheduler.kube.api import MERGE_PATCH, Api, ApiError, path_of
+from scheduler.kube.api import MERGE_PATCH, Api, ApiError, path_of, read_if_exists
 from scheduler.kube.dialects.base import Counts
 from scheduler.kube.dialects.ownership import GroupKey, is_ours, waiting_owner_path
 from scheduler.kube.dialects.volcano import Volcano
-from scheduler.kube.queues import Json
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import WAITING, Phase
@@ -80,16 +79,9 @@ class GroupStatus:
         body = known.body
         generation = body["metadata"]["generation"]
         if not known.verdict or known.verdict[0] != generation:
-            known.verdict = generation, is_ours(body, self._cache.state.profiles, await self._read_owner(body))
+            owner = await read_if_exists(self._api, path) if (path := waiting_owner_path(body)) else None
+            known.verdict = generation, is_ours(body, self._cache.state.profiles, owner)
         return known.verdict[1]
-
-    async def _read_owner(self, group: Json) -> Json | None:
-        try:
-            return msgspec.json.decode(await self._api.get(path)) if (path := waiting_owner_path(group)) else None
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
 
 
 def _count(gang: Gang, api: str) -> Counts:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from scheduler.kube import writes
-from scheduler.kube.api import Api, ApiError
+from scheduler.kube.api import Api, ApiError, read_if_exists
 from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import decode_pod, outline_pod
 from scheduler.kube.queues import Json
@@ -32,7 +32,7 @@ class Settler:
                 cache.doubtful.update(state.assumed, state.nominations.pods.keys() - cache.nominees)
             for uid in [uid for uid in cache.doubtful if not is_in_flight(uid)]:
                 cache.doubtful.remove(uid)
-                if pod := state.bound[uid] if uid in state.assumed else state.nominations.pods.get(uid):
+                if pod := self._held(uid):
                     await self.settle(pod)
                     cache.wake()
 
@@ -42,12 +42,17 @@ class Settler:
         source, actual = self._decode(body, pod) if body else (None, None)
         node = source.spec.node_name if source and (actual or source.spec.node_name) else None
         # Anything else has been seen on the bound stream meanwhile, which is newer news.
-        if held := state.bound[pod.uid] if pod.uid in state.assumed else state.nominations.pods.get(pod.uid):
+        if held := self._held(pod.uid):
             if actual is None:
                 state.remove_pod(pod.uid)
             elif node and node != held.node:
                 state.put_pod(actual if pod.uid in state.assumed else replace(held, node=node))
         return node
+
+    def _held(self, uid: str) -> Pod | None:
+        """The pod, if its room is held on trust."""
+        state = self._state
+        return state.bound[uid] if uid in state.assumed else state.nominations.pods.get(uid)
 
     def _decode(self, body: Json, known: Pod) -> tuple[PodObject, Pod | None]:
         try:
@@ -62,9 +67,7 @@ class Settler:
         retries = Retries()
         while True:
             try:
-                body: Json = msgspec.json.decode(await self._api.get(writes.pod_path(pod)))
-                return body if body["metadata"]["uid"] == pod.uid else None
+                body = await read_if_exists(self._api, writes.pod_path(pod))
+                return body if body and body["metadata"]["uid"] == pod.uid else None
             except ApiError as error:
-                if error.status == 404:
-                    return None
                 await retries.pause(error)
