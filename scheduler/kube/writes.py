@@ -1,10 +1,7 @@
-"""The writes that Berth makes about a pod: its Binding, its condition, its Events, its claims and its eviction."""
-
-import secrets
+"""The writes that Berth makes about a pod: its Binding, its condition, its claims and its eviction."""
 
 from msgspec.structs import asdict
 
-from scheduler.engine.plan import Cause, Victim
 from scheduler.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Api, ApiError, path_of
 from scheduler.kube.mirror import identify
 from scheduler.kube.objects import POD_SCHEDULED, Condition
@@ -100,42 +97,3 @@ def _options(seconds: int, is_rehearsal: bool) -> str:
 async def _patch(api: Api, path: str, patch: object) -> int:
     answer = await api.send("PATCH", path, patch, MERGE_PATCH)
     return int(identify(answer).resource_version)
-
-
-def scheduled_event(pod: Pod, when: str) -> dict[str, object]:
-    return _event(pod, when, "Normal", "Scheduled", f"Successfully assigned {pod.namespace}/{pod.name} to {pod.node}")
-
-
-def waiting_event(pod: Pod, wait: Wait) -> dict[str, object]:
-    return _event(pod, timestamp_now(), "Warning", "FailedScheduling", f"{wait.reason}: {wait.message}")
-
-
-def evicted_event(victim: Victim) -> dict[str, object]:
-    reason = "GangReleased" if victim.cause is Cause.RELEASE else "Preempted"
-    return _event(victim.pod, timestamp_now(), "Warning", reason, victim.message)
-
-
-async def post_event(api: Api, pod: Pod, event: dict[str, object]) -> None:
-    await api.send("POST", path_of("events", namespace=pod.namespace), event)
-
-
-def _event(pod: Pod, when: str, kind: str, reason: str, message: str) -> dict[str, object]:
-    subject = {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "namespace": pod.namespace,
-        "name": pod.name,
-        "uid": pod.uid,
-    }
-    return {
-        "metadata": {"name": f"{pod.name[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
-        "involvedObject": subject,
-        "type": kind,
-        "reason": reason,
-        "message": message,
-        "source": {"component": pod.profile},
-        "reportingComponent": pod.profile,
-        "firstTimestamp": when,
-        "lastTimestamp": when,
-        "count": 1,
-    }

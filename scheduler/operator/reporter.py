@@ -10,7 +10,7 @@ import structlog
 
 from scheduler.engine.plan import Victim
 from scheduler.engine.work.applications import Waiter
-from scheduler.kube import writes
+from scheduler.kube import events, writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
@@ -56,7 +56,7 @@ class Reporter:
         self._has_work.set()
 
     def note_evicted(self, victim: Victim) -> None:
-        self.enqueue(partial(writes.post_event, self._api, victim.pod, writes.evicted_event(victim)))
+        self.enqueue(partial(events.post, self._api, victim.pod, events.evicted(victim)))
 
     async def run(self) -> None:
         # One worker never gives way, so that an endless stream of binds cannot hide why a pod waits.
@@ -76,7 +76,7 @@ class Reporter:
                 await self.attempt(self._updates.popleft())
             elif self._bound:
                 pod, when = self._bound.popleft()
-                await self.attempt(partial(writes.post_event, self._api, pod, writes.scheduled_event(pod, when)))
+                await self.attempt(partial(events.post, self._api, pod, events.scheduled(pod, when)))
             else:
                 self._has_work.clear()
 
@@ -119,4 +119,4 @@ class Reporter:
             pod, sighting = waiter.pod, self._cache.sightings[uid]
             node, shown = waiter.nomination, sighting.condition
             sighting.condition = await writes.set_waiting(self._api, pod, wait, node, sighting.version, shown)
-            self.enqueue(partial(writes.post_event, self._api, pod, writes.waiting_event(pod, wait)))
+            self.enqueue(partial(events.post, self._api, pod, events.waiting(pod, wait)))
