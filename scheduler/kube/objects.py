@@ -43,6 +43,10 @@ class Metadata(Identity, frozen=True):
     owner_references: tuple[Owner, ...] = ()
 
 
+class Object(Part, frozen=True):
+    metadata: Metadata
+
+
 class Condition(Part, frozen=True):
     type: str
     status: str = ""
@@ -197,8 +201,7 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
-class PodObject(Part, frozen=True):
-    metadata: Metadata
+class PodObject(Object, frozen=True):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
@@ -212,8 +215,7 @@ class NodeStatus(Part, frozen=True):
     allocatable: Quantities = {}
 
 
-class NodeObject(Part, frozen=True):
-    metadata: Metadata
+class NodeObject(Object, frozen=True):
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 
