@@ -9,7 +9,7 @@ import msgspec
 from scheduler.kube.api import ApiError, decode_page
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.queues import Json
-from scheduler.operator.arrears import Arrears
+from scheduler.operator.deferred_deletions import DeferredDeletions
 
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
 _KOPF_HANDLES = {401, 403, 429, *range(500, 600)}
@@ -17,7 +17,7 @@ _KOPF_HANDLES = {401, 403, 429, *range(500, 600)}
 
 class KopfStream(NamedTuple):
     mirror: Mirror
-    arrears: Arrears
+    deletions: DeferredDeletions
     decode: Callable[[msgspec.Raw], Json]  # a listed object
 
 
@@ -26,9 +26,9 @@ class WatchBody:
     which makes kopf list again. It also gets the pause that kopf does not make between failed watches."""
 
     def __init__(
-        self, body: aiohttp.StreamReader, mirror: Mirror, arrears: Arrears, *, is_expired: bool = False
+        self, body: aiohttp.StreamReader, mirror: Mirror, deletions: DeferredDeletions, *, is_expired: bool = False
     ) -> None:
-        self._body, self._mirror, self._arrears, self._is_expired = body, mirror, arrears, is_expired
+        self._body, self._mirror, self._deletions, self._is_expired = body, mirror, deletions, is_expired
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._body, name)
@@ -38,7 +38,7 @@ class WatchBody:
         try:
             if self._is_expired:
                 raise ApiError(410, "the watch expired")
-            async for lines in self._arrears.lines_of(self._body):
+            async for lines in self._deletions.lines_of(self._body):
                 has_advanced |= b'"resourceVersion"' in lines
                 yield lines + b"\n"
         except ApiError as error:
@@ -50,21 +50,21 @@ class WatchBody:
             yield _EXPIRED
 
 
-def tend_requests(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareType:
+def kopf_middleware(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareType:
     """kopf says neither when a list is complete nor what a relist lacks, but its requests show both."""
 
     async def middleware(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         plural, query = request.url.name, request.url.query
         if plural not in streams:
             return await send(request)
-        mirror, arrears, _ = stream = streams[plural]
+        mirror, deletions, _ = stream = streams[plural]
         mirror.set_watching(False)
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
         response = await send(request)
         if response.status == 410 and "watch" in query:
             # kopf knows expiry only as an event. As a status, it would end kopf.
-            body = WatchBody(response.content, mirror, arrears, is_expired=True)
+            body = WatchBody(response.content, mirror, deletions, is_expired=True)
             response.status, response.content = 200, cast(aiohttp.StreamReader, body)
             return response
         if response.status == 410:
@@ -77,7 +77,7 @@ def tend_requests(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareTyp
             raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {plural}")
         if response.ok and "watch" in query:
             mirror.set_watching(True)
-            response.content = cast(aiohttp.StreamReader, WatchBody(response.content, mirror, arrears))
+            response.content = cast(aiohttp.StreamReader, WatchBody(response.content, mirror, deletions))
         elif response.ok:
             await _take_page(response, stream, is_first="continue" not in query)
         return response
@@ -90,7 +90,7 @@ async def _take_page(response: aiohttp.ClientResponse, stream: KopfStream, *, is
     page = decode_page(await response.read())
     items, is_last = [stream.decode(item) for item in page.items or ()], not page.metadata.token
     stream.mirror.expect(uids := [item["metadata"]["uid"] for item in items])
-    stream.arrears.note_page(uids, is_first=is_first, is_last=is_last)
+    stream.deletions.note_page(uids, is_first=is_first, is_last=is_last)
     if is_last:
         stream.mirror.end_list()
 

@@ -14,9 +14,9 @@ from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.pods import trim_pod
 from scheduler.kube.queues import Json
-from scheduler.operator.arrears import NO_NEWS, Arrears
 from scheduler.operator.cache import Cache
-from scheduler.operator.kopf_requests import KopfStream, tend_requests
+from scheduler.operator.deferred_deletions import NO_NEWS, DeferredDeletions
+from scheduler.operator.kopf_requests import KopfStream, kopf_middleware
 
 _MOST_SECONDS_TO_END = 15
 
@@ -54,15 +54,15 @@ async def run_watches(
     for (group, version, plural), mirror, decode, handle in watched:
         register = kopf.on.event(group, version, plural, id=plural, labels={NO_NEWS: kopf.ABSENT}, registry=registry)
         register(_handler(mirror, handle))
-        streams[plural] = KopfStream(mirror, Arrears(cache.was_bound, binds_idle), decode)
-    progress = tend_requests(streams)
+        streams[plural] = KopfStream(mirror, DeferredDeletions(cache.was_bound, binds_idle), decode)
+    middleware = kopf_middleware(streams)
     logins = itertools.count()
 
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.AiohttpSession:
         if next(logins):  # after a 401, which would otherwise be retried at once, for ever
             await asyncio.sleep(1)
-        return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(progress))
+        return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(middleware))
 
     @kopf.on.cleanup(registry=registry)
     async def cleanup(**_: Any) -> None:

@@ -35,7 +35,7 @@ def _deletion(uid: str, *labels: str) -> bytes:
     return msgspec.json.encode({"type": "DELETED", "object": {"metadata": metadata}})
 
 
-class Arrears:
+class DeferredDeletions:
     def __init__(self, is_end_known: Callable[[str], bool], binds_idle: asyncio.Event) -> None:
         self._is_end_known, self._binds_idle = is_end_known, binds_idle
         self._owed: deque[bytes] = deque()

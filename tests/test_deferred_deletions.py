@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from scheduler.kube.mirror import Mirror
-from scheduler.operator.arrears import Arrears
+from scheduler.operator.deferred_deletions import DeferredDeletions
 from scheduler.operator.kopf_requests import WatchBody
 
 BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"7"}}}\n'
@@ -32,7 +32,7 @@ class Body:
 async def replay(bound):
     idle, seen = asyncio.Event(), []
     body = Body(b"".join(line("DELETED", uid) for uid in (*bound, "unbound")) + line("ADDED", "new"))
-    async for lines in Arrears(bound.__contains__, idle).lines_of(body):
+    async for lines in DeferredDeletions(bound.__contains__, idle).lines_of(body):
         seen += [event["object"]["metadata"]["uid"] for event in msgspec.json.Decoder().decode_lines(lines)]
         if not lines and not idle.is_set():  # the stream has fallen silent
             seen.append("binds end")
@@ -50,13 +50,13 @@ def test_deletions_that_a_relist_hides_are_made_up_for():
     async def relist():
         idle = asyncio.Event()
         idle.set()
-        arrears = Arrears(lambda uid: False, idle)
-        arrears.note_page(["listed", "stays", "seen to go"], is_first=True, is_last=True)
-        await anext(arrears.lines_of(Body(line("ADDED", "added") + line("DELETED", "seen to go"))))
-        arrears.note_page(["in a list that was cut"], is_first=True, is_last=False)
-        arrears.note_page(["new"], is_first=True, is_last=False)
-        arrears.note_page(["stays"], is_first=False, is_last=True)
-        return await anext(arrears.lines_of(Body(b""))) + b"\n"
+        deletions = DeferredDeletions(lambda uid: False, idle)
+        deletions.note_page(["listed", "stays", "seen to go"], is_first=True, is_last=True)
+        await anext(deletions.lines_of(Body(line("ADDED", "added") + line("DELETED", "seen to go"))))
+        deletions.note_page(["in a list that was cut"], is_first=True, is_last=False)
+        deletions.note_page(["new"], is_first=True, is_last=False)
+        deletions.note_page(["stays"], is_first=False, is_last=True)
+        return await anext(deletions.lines_of(Body(b""))) + b"\n"
 
     owed = [line("DELETED", uid) for uid in ("added", "in a list that was cut", "listed")]
     assert sorted(asyncio.run(relist()).splitlines(keepends=True)) == owed
@@ -66,7 +66,7 @@ def test_kopf_is_told_how_far_the_watch_has_come():
     deferred = b'{"type":"DELETED","object":{"metadata":{"uid":"bound","resourceVersion":"7"}}}\n'
 
     async def read():
-        return await anext(Arrears(lambda uid: True, asyncio.Event()).lines_of(Body(deferred)))
+        return await anext(DeferredDeletions(lambda uid: True, asyncio.Event()).lines_of(Body(deferred)))
 
     assert asyncio.run(read()) == BOOKMARK.strip()
 
@@ -76,7 +76,7 @@ def test_a_short_watch_is_a_failure_only_if_it_got_nowhere(sent, backs_off):
     async def watch():
         body, mirror = Body(sent), Mirror("pods")
         mirror.set_absent()
-        async for _ in WatchBody(body, mirror, Arrears(lambda uid: False, asyncio.Event())).iter_chunked(1):
+        async for _ in WatchBody(body, mirror, DeferredDeletions(lambda uid: False, asyncio.Event())).iter_chunked(1):
             body.is_ended = True
         return mirror.is_current
 
