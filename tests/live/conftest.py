@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +38,7 @@ def shared_world(sandbox):
 
 @pytest.fixture
 def world(shared_world, request):
-    if {"proxy", "impatient"}.isdisjoint(request.fixturenames):
+    if {"proxy", "with_config"}.isdisjoint(request.fixturenames):
         shared_world.reset()
     else:  # such a test starts Berth itself, which takes seconds
         shared_world.stop()
@@ -58,6 +59,17 @@ def proxy(world):
 
 
 @pytest.fixture
+def with_config(tmp_path):
+    """Gives the arguments for a config file of this text. Berth is stopped until the test starts it."""
+
+    def arguments(text):
+        (tmp_path / "config.yaml").write_text(text)
+        return "--config", tmp_path / "config.yaml"
+
+    return arguments
+
+
+@pytest.fixture
 def denial(sandbox):
     denial = Denial(sandbox.client)
     yield denial
@@ -70,8 +82,9 @@ def cli(sandbox):
 
     def run(*arguments, kubeconfig=None, status=0):
         variables = {"PATH": str(Path(sys.executable).parent), "KUBECONFIG": str(kubeconfig or sandbox.kubeconfig)}
+        variables |= {"LANG": "C.UTF-8", "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
         command = [sandbox.bin / "kubectl", "berth", *arguments]
-        result = subprocess.run(command, env=variables | {"LANG": "C.UTF-8"}, capture_output=True, text=True)
+        result = subprocess.run(command, env=variables, capture_output=True, text=True)
         assert result.returncode == status, result.stderr
         return result.stderr if status else json.loads(result.stdout) if "json" in arguments else result.stdout
 

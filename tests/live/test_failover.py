@@ -38,7 +38,7 @@ def test_a_standby_is_ready_warm_and_silent_until_the_leader_stops(world, start_
     before = pod_writes(standby)
     world.create(node("n1", 1), pods("p", 2, 1), pod("few", gang="few", minimum=2))
     world.expect({"p-0": BOUND, "p-1": NO_ROOM, "few": INCOMPLETE})
-    assert sample(standby, "scheduler_known_objects", stream="bound_pods") == 1
+    standby.process.wait_until(lambda: sample(standby, "scheduler_known_objects", stream="bound_pods") == 1)
     assert (leads(standby), standby.samples("scheduler_waiting_pods"), pod_writes(standby)) == (False, [], before)
     world.stop()
     world.delete("Pod", "p-0")

@@ -25,11 +25,9 @@ def check_values(world, expected):
     eventually(check)
 
 
-def test_attempts_and_their_times_by_profile_and_result(world, tmp_path):
-    (tmp_path / "config.yaml").write_text("profiles: [{schedulerName: berth}, {schedulerName: wide}]")
-    world.stop()
+def test_attempts_and_their_times_by_profile_and_result(world, with_config):
     world.create(node("n1", 4), node("n2", 4), gang("fits", 3, 1), gang("large", 2, 8), pod("p", schedulerName="wide"))
-    world.start("--config", tmp_path / "config.yaml")
+    world.start(*with_config("profiles: [{schedulerName: berth}, {schedulerName: wide}]"))
     check_values(
         world,
         {

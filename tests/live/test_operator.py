@@ -152,7 +152,7 @@ def test_logs_on_a_terminal_are_for_people(world):
 def test_berth_runs_as_a_user_with_no_name(world, tmp_path, monkeypatch):
     """As it does in the image."""
     (tmp_path / "sitecustomize.py").write_text("import getpass\ngetpass.getuser = lambda: {}['uid not found']\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     world.start("--log-level=debug")
     world.create(node("n1"), pod("p"))
     world.expect({"p": BOUND})

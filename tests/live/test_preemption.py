@@ -3,8 +3,6 @@
 import re
 from functools import partial
 
-import pytest
-
 from scheduler.kube.api import path_of
 from scheduler.sandbox import manifests
 from scheduler.sandbox.kubelet import STOP_SECONDS
@@ -146,13 +144,8 @@ def test_an_eviction_refused_midway_causes_no_loop(world, proxy):
     assert len(real) == 2 and evictions(world, "priority") == 1
 
 
-@pytest.fixture
-def impatient(tmp_path):
-    (tmp_path / "config.yaml").write_text("reserveAfter: 1s")
-    return "--config", tmp_path / "config.yaml"
-
-
-def test_a_hold_is_explained_lent_and_kept_through_a_restart(world, cli, impatient):
+def test_a_hold_is_explained_lent_and_kept_through_a_restart(world, cli, with_config):
+    impatient = with_config("reserveAfter: 1s")
     world.start(*impatient)
     world.create(node("n1", 8), node("n2", 8), pod("running", 4, activeDeadlineSeconds=3600))
     world.expect({"running": BOUND})

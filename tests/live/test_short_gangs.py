@@ -1,7 +1,5 @@
 """Short gangs with the real Job controller, admission and Eviction API."""
 
-import pytest
-
 from scheduler.kube.api import path_of
 from scheduler.sandbox import manifests
 from scheduler.sandbox.manifests import GPU
@@ -10,11 +8,7 @@ from tests.support.live_world import eventually, sample
 from tests.support.objects import foreign, gang, node, pod
 from tests.support.steps import BOUND, NO_ROOM, Says
 
-
-@pytest.fixture
-def impatient(tmp_path):
-    (tmp_path / "config.yaml").write_text("gangTimeout: 2s")
-    return "--config", tmp_path / "config.yaml"
+IMPATIENT = "gangTimeout: 2s"
 
 
 def release_messages(world):
@@ -37,8 +31,8 @@ def test_a_jobs_replacement_gets_the_lost_members_room(world):
     world.expect({"train-*": {BOUND: 3}, "urgent": NO_ROOM})
 
 
-def test_a_member_that_is_always_denied_leaves_no_half_gang(world, denial, impatient):
-    world.start(*impatient)
+def test_a_member_that_is_always_denied_leaves_no_half_gang(world, denial, with_config):
+    world.start(*with_config(IMPATIENT))
     world.create(node("n1", 8), [pod(name, 4, gang="half", minimum=2) for name in ("mate", "denied")], pod("next", 8))
     world.expect({"next": BOUND, "denied": Says("SchedulerError", "not today")})
     assert "mate" not in world.pods()
@@ -52,7 +46,7 @@ def test_a_member_that_is_always_denied_leaves_no_half_gang(world, denial, impat
     assert [sample(world.berth, f"scheduler_{name}_total") for name in ("gang_releases", "evictions")] == [1, 1]
 
 
-def test_killed_between_binds_with_the_rest_of_the_room_gone(world, proxy, impatient):
+def test_killed_between_binds_with_the_rest_of_the_room_gone(world, proxy, with_config):
     world.create(node("n1", 100))
     world.start("--no-leader-elect", kubeconfig=proxy.kubeconfig)
     proxy.hold = requests.is_binding
@@ -61,12 +55,12 @@ def test_killed_between_binds_with_the_rest_of_the_room_gone(world, proxy, impat
     world.berth.process.popen.kill()
     world.berth = None
     world.create(foreign("other", "n1", 36))
-    world.start(*impatient)
+    world.start(*with_config(IMPATIENT))
     world.expect({"g-*": {"WaitingForGang": 36}})
 
 
-def test_a_disruption_budget_that_cannot_spare_the_whole_gang_keeps_all_of_it(world, denial, impatient):
-    world.start(*impatient)
+def test_a_disruption_budget_that_cannot_spare_the_whole_gang_keeps_all_of_it(world, denial, with_config):
+    world.start(*with_config(IMPATIENT))
     world.sandbox.kubectl(
         "create", "poddisruptionbudget", "keep", "--selector=berth.dev/gang=kept", "--min-available=1"
     )

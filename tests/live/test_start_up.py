@@ -53,9 +53,8 @@ def test_a_taken_port(sandbox):
     assert f"cannot listen on {address}: Address already in use" in line
 
 
-def test_a_wrong_config_key(sandbox, tmp_path):
-    (tmp_path / "config.yaml").write_text("gangTimout: 5m\n")
-    assert "gangTimout" in failure("--config", tmp_path / "config.yaml", kubeconfig=sandbox.kubeconfig)
+def test_a_wrong_config_key(sandbox, with_config):
+    assert "gangTimout" in failure(*with_config("gangTimout: 5m"), kubeconfig=sandbox.kubeconfig)
 
 
 def test_a_server_that_is_not_a_url(sandbox):

@@ -158,10 +158,9 @@ def test_a_watch_that_keeps_failing_is_sat_out(world, proxy, spoiled):
 
 
 @pytest.mark.parametrize("has_spare_node", [True, False])
-def test_another_schedulers_pod_takes_the_node_during_a_bind(world, proxy, tmp_path, has_spare_node):
-    (tmp_path / "config.yaml").write_text("gangTimeout: 2s")
+def test_another_schedulers_pod_takes_the_node_during_a_bind(world, proxy, with_config, has_spare_node):
     world.create(node("n1", 8))
-    world.start("--config", tmp_path / "config.yaml", kubeconfig=proxy.kubeconfig)
+    world.start(*with_config("gangTimeout: 2s"), kubeconfig=proxy.kubeconfig)
     proxy.hold = requests.is_bound_pods
     world.create(foreign("other", "n1", 4), gang("g", 2, 4))
     world.expect({"g-*": On("n1")})

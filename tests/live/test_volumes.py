@@ -61,9 +61,8 @@ def test_no_member_binds_until_every_volume_is_there_and_other_pods_flow(world, 
     world.expect({"mx": On(selected_node(world, "x")), "my": On(selected_node(world, "y"))})
 
 
-def test_a_volume_that_never_comes_frees_the_room_after_the_timeout(world, two_claims, tmp_path):
-    (tmp_path / "config.yaml").write_text("gangTimeout: 1s")
-    world.start("--config", tmp_path / "config.yaml")
+def test_a_volume_that_never_comes_frees_the_room_after_the_timeout(world, two_claims, with_config):
+    world.start(*with_config("gangTimeout: 1s"))
     world.create(member("mx", "x"), member("my", "y"))
     provision(world, "x")
     world.create([pod(f"other-{n}", 8) for n in range(3)])
