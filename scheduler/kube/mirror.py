@@ -131,16 +131,16 @@ async def follow(
     """Call `handle(object, deleted)` for every object and every change, for ever or, if it `may_go`, until a 404."""
     since = ""
     while True:
-        failure, has_advanced = None, False
+        failure, first = None, since
         try:
-            since = since or await _list(api, path, params, mirror, handle)
+            first = since = since or await _list(api, path, params, mirror, handle)
             async for events in api.watch(path, params, since, accept):
                 mirror.set_watching(True)
                 for event in events:
                     if event.type != "BOOKMARK":
                         handle(event.object, event.type == "DELETED")
                 if events:
-                    since, has_advanced = identify(events[-1].object).resource_version, True
+                    since = identify(events[-1].object).resource_version
                 mirror.version = int(since)
         except ApiError as error:
             if may_go and error.status == 404:
@@ -149,7 +149,7 @@ async def follow(
             failure = error
             if error.status in _CANNOT_RESUME:
                 since = ""
-        await mirror.end_watch(failure, has_advanced=has_advanced)
+        await mirror.end_watch(failure, has_advanced=since != first)
 
 
 async def _list(
