@@ -85,11 +85,11 @@ class Mirror:
                 self._on_current()
 
     def set_watching(self, watching: bool) -> None:
-        self._watching = watching
+        was_current, self._watching = self.is_current, watching
         if watching:
             self.heard_at = time.monotonic()
             self._opened_at = min(self._opened_at, self.heard_at)
-        if self.is_current:
+        if self.is_current and not was_current:
             self._on_current()
 
     async def end_watch(self, failure: ApiError | None, *, has_advanced: bool) -> None:

@@ -120,3 +120,12 @@ def test_a_message_is_not_rewritten_because_a_count_moved(world):
     world.wait_until_quiet()
     assert read(world, "schedule_attempts_total", result="unschedulable") >= failures + 4  # g was tried again
     assert {name: world.get("Pod", name)["metadata"]["resourceVersion"] for name in before} == before
+
+
+def test_changes_that_make_no_difference_wake_no_cycle(world):
+    world.create(node("n1", 4), node("n2", 4))
+    before = read(world, "cycle_duration_seconds_count")
+    for beat in range(30):
+        world.patch("Node", "n1", {"metadata": {"annotations": {"beat": str(beat)}}})
+        time.sleep(0.01)
+    assert read(world, "cycle_duration_seconds_count") - before < 15  # a watch that reconnects may wake one
