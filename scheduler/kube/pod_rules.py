@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from scheduler.kube.disks import disk_attachment, disk_uses
 from scheduler.kube.objects import LabelSelector, PodAffinityTerm, PodObject, PodSpec, SpreadConstraint
 from scheduler.kube.sharing import shared
@@ -60,11 +62,27 @@ def decode_selector(selector: LabelSelector | None) -> Selector:
 def _terms(pod: PodObject) -> Iterator[Term]:
     affinity = pod.spec.affinity
     for term in affinity.pod_anti_affinity.required:
-        yield Term(PodQuery((_match(pod, term),)), term.topology_key)
+        yield from _split(_match(pod, term), term.topology_key, 0)
     for sign, side in ((1, affinity.pod_affinity), (-1, affinity.pod_anti_affinity)):
         for each in side.preferred:
             term = each.pod_affinity_term
-            yield Term(PodQuery((_match(pod, term),)), term.topology_key, sign * each.weight)
+            yield from _split(_match(pod, term), term.topology_key, sign * each.weight)
+
+
+def _split(match: PodMatch, topology_key: str, weight: int) -> list[Term]:
+    """Turn "every job but mine" into "every job", which all jobs share, and an exception that matches only one.
+
+    Otherwise each job would bring a query that matches the pods of all the others.
+    """
+    # Of several, the last: that is where the API server puts mismatchLabelKeys.
+    excluded = next((each for each in reversed(match.selector) if each.operator == "NotIn"), None)
+    if excluded is None:
+        return [Term(PodQuery((match,)), topology_key, weight)]
+    rest = tuple(each for each in match.selector if each != excluded)
+    return [
+        Term(PodQuery((replace(match, selector=selector),)), topology_key, weight, sign)
+        for selector, sign in ((rest, 1), ((replace(excluded, operator="In"), *rest), -1))
+    ]
 
 
 def _match(pod: PodObject, term: PodAffinityTerm) -> PodMatch:

@@ -57,11 +57,15 @@ class Affinity(Struct, frozen=True):
 
 
 class Term(Struct, frozen=True, cache_hash=True):
-    """A stance towards other pods in the same domain. It works both ways: newcomers heed it too."""
+    """A stance towards other pods in the same domain. It works both ways: newcomers heed it too.
+
+    A stance towards all but some pods is two terms: one towards all, and an exception that cancels it for those few.
+    """
 
     query: PodQuery
     topology_key: str
     weight: int = 0  # 0 is required anti-affinity; otherwise a preference, negative for anti-affinity
+    sign: int = 1  # -1 for an exception
 
 
 class Spread(Struct, frozen=True):

@@ -50,8 +50,8 @@ class Neighbours:
             self._tallies[query] = Counter(pod.node for pod in self.bound.candidates(query) if self.selects(query, pod))
         return self._tallies[query]
 
-    def nodes_expecting(self, query: PodQuery) -> list[str]:
-        return [pod.node for pod in self.expected.candidates(query) if self.selects(query, pod)]
+    def tally_expected(self, query: PodQuery) -> Tally:
+        return Counter(pod.node for pod in self.expected.candidates(query) if self.selects(query, pod))
 
     def count_matches(self, queries: Iterable[PodQuery], node: str, times: int) -> None:
         for query in queries:

@@ -72,7 +72,8 @@ class PreferredPodAffinity(Score):
         ]
         scores = np.zeros(len(nodes))
         for term, tally in stances:
-            scores += term.weight * nodes.per_domain(term.topology_key, tally)[nodes.label(term.topology_key).codes]
+            key = term.topology_key
+            scores += term.sign * term.weight * nodes.per_domain(key, tally)[nodes.label(key).codes]
         return scores
 
 
