@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from scheduler.engine.cluster.label_index import PodIndex, QueryIndex
-from scheduler.engine.counting import count, count_under
+from scheduler.engine.cluster.tally import Tally
+from scheduler.engine.counting import count_under
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.rules import Exclusive, PodMatch, PodQuery, Term
 from scheduler.model.selectors import matches
 
-Tally = Counter[str]  # pods by node
 _NO_QUERIES: frozenset[PodQuery] = frozenset()
 
 
@@ -47,20 +47,24 @@ class Neighbours:
     def tally(self, query: PodQuery) -> Tally:
         """Worked out on first use, and then kept up for as long as any pod has the query."""
         if query not in self._tallies:
-            self._tallies[query] = Counter(pod.node for pod in self.bound.candidates(query) if self.selects(query, pod))
+            self._tallies[query] = Tally(pod.node for pod in self.bound.candidates(query) if self.selects(query, pod))
         return self._tallies[query]
 
     def tally_expected(self, query: PodQuery) -> Tally:
-        return Counter(pod.node for pod in self.expected.candidates(query) if self.selects(query, pod))
+        return Tally(pod.node for pod in self.expected.candidates(query) if self.selects(query, pod))
 
     def count_matches(self, queries: Iterable[PodQuery], node: str, times: int) -> None:
         for query in queries:
             if query in self._tallies:
-                count(self._tallies[query], node, times)
+                self._tallies[query].add(node, times)
 
     def hold(self, holding: Term | Exclusive, node: str, times: int) -> None:
         is_new = holding not in self.holders
-        count_under(self.holders, holding, node, times)
+        if is_new:
+            self.holders[holding] = Tally()
+        self.holders[holding].add(node, times)
+        if not self.holders[holding]:
+            del self.holders[holding]
         if isinstance(holding, Term) and (is_new or holding not in self.holders):
             self.use([holding.query], 1 if is_new else -1)
             count_under(self.held_terms, holding.query, holding, 1 if is_new else -1)

@@ -37,7 +37,7 @@ class AntiAffinity(Rule):
         for term, tally in tallies:
             if tally:
                 key = term.topology_key
-                conflicts[key] = conflicts.get(key, 0) + term.sign * nodes.per_domain(key, tally)
+                conflicts[key] = conflicts.get(key, 0) + term.sign * tally.per_domain(nodes, key)
         mask = np.ones(len(nodes), np.bool_)
         for key, counts in conflicts.items():
             mask &= (counts == 0).take(nodes.label(key).codes)

@@ -73,7 +73,7 @@ class PreferredPodAffinity(Score):
         scores = np.zeros(len(nodes))
         for term, tally in stances:
             key = term.topology_key
-            scores += term.sign * term.weight * nodes.per_domain(key, tally)[nodes.label(key).codes]
+            scores += term.sign * term.weight * tally.per_domain(nodes, key)[nodes.label(key).codes]
         return scores
 
 
