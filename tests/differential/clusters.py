@@ -127,8 +127,8 @@ class Generator:
     def _running(self, name):
         draw, namespace = self.draw, self.draw.choice(list(NAMESPACES))
         spec = self._size() | {"nodeName": draw.choice(self.nodes), "volumes": [self._disk()] * self._chance(0.3)}
-        if self._chance(0.12):
-            spec["affinity"] = {"podAntiAffinity": {REQUIRED: [self._pod_term()]}}
+        if self._chance(0.15):
+            spec["affinity"] = {"podAntiAffinity": {REQUIRED: self._some(self._pod_term)}}
         if self._chance(0.4):
             spec["initContainers"] = [*spec.get("initContainers", []), self._listener()]
         if self._chance(0.5):
@@ -193,13 +193,17 @@ class Generator:
     def _pod_term(self):
         draw = self.draw
         term = {"topologyKey": draw.choice(["zone", "rack", HOST, HOST]), **self._selector()}
+        if self._chance(0.25):  # all jobs but some, as in JobSet's exclusive placement
+            key = draw.choice(["app", "version"])
+            others = expression(key, "NotIn", *draw.sample(POD_LABELS[key], draw.choice([1, 1, 2])))
+            term["labelSelector"] = {"matchExpressions": [expression(key, "Exists"), others]}
         if self._chance(0.3):
             term["namespaces"] = draw.sample(list(NAMESPACES), 2)
         if self._chance(0.3):
             # Berth weighs a nominated pod's room and not its labels, so no selector reaches those pods.
             selectors = [{"matchLabels": {"tier": "prod"}}, {"matchExpressions": [expression("tier", "Exists")]}]
             term["namespaceSelector"] = draw.choice(selectors + [{}] * ("matchLabels" in term.get("labelSelector", {})))
-        if "labelSelector" in term and self._chance(0.2):
+        if "labelSelector" in term and "version" not in str(term) and self._chance(0.3):  # a key may not be in both
             term[draw.choice(["matchLabelKeys", "mismatchLabelKeys"])] = ["version"]
         return term
 
