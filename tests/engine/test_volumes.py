@@ -133,6 +133,17 @@ def test_attach_limits_count_distinct_volumes_and_lingering_attachments():
     play(steps, EngineWorld())
 
 
+def test_a_lingering_attachment_counts_against_its_own_volume_as_in_kube_scheduler():
+    steps = [
+        Create(node("n1"), node_drivers("n1", {DRIVER: 1}), bound_pair("x"), attachment("old", "n1", "pv-x")),
+        Create(pod("p", volumes=mounting("x"))),
+        Expect({"p": Says(NO_ROOM, "limit of attached volumes")}),
+        Delete("old", "VolumeAttachment"),
+        Expect({"p": BOUND}),
+    ]
+    play(steps, EngineWorld())
+
+
 def test_a_namespaces_labels_move_it_in_and_out_of_a_selector():
     rule = anti_affinity({"app": "x"}, namespaceSelector={"matchLabels": {"tier": "prod"}})
     prod = namespace("one") | {"metadata": {"name": "one", "labels": {"tier": "prod"}}}

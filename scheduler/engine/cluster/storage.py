@@ -48,8 +48,8 @@ class Storage:
 
         self._uses: dict[str, Counter[Use]] = {}  # by node
         self._users: dict[Use, Counter[str]] = {}
-        self._attachments: dict[str, set[Attachment]] = {}  # by node
-        self._attached_to: dict[Attachment, Counter[str]] = {}
+        self._attachments: dict[str, dict[Attachment, bool]] = {}  # by node, with whether a pod there uses it
+        self._mounted_on: dict[Attachment, Counter[str]] = {}
         self._attached_by: dict[str, Counter[str]] = {}  # by driver, then node
         self._stale_nodes: set[str] = set()
 
@@ -126,9 +126,10 @@ class Storage:
         self._refresh()
         return self._attached_by.get(driver, Counter())
 
-    def attached_to(self, attachment: Attachment) -> Counter[str]:
+    def mounted_on(self, attachment: Attachment) -> Counter[str]:
+        """Where a pod uses it. To kube-scheduler, one that only lingers on a node takes a second place there."""
         self._refresh()
-        return self._attached_to.get(attachment, Counter())
+        return self._mounted_on.get(attachment, Counter())
 
     def _index(self, changed: StorageObject, times: int) -> None:
         match changed:
@@ -152,11 +153,15 @@ class Storage:
 
     def _refresh_node(self, node: str) -> None:
         self._stale_nodes.discard(node)
-        before = self._attachments.pop(node, set())
-        now = {attachment for use in self._uses.get(node, ()) if (attachment := self.attachment_of(use))}
-        for attachment in before ^ now:
-            times = 1 if attachment in now else -1
-            count_under(self._attached_to, attachment, node, times)
+        now: dict[Attachment, bool] = {}
+        for use in self._uses.get(node, ()):
+            if attachment := self.attachment_of(use):
+                now[attachment] = now.get(attachment) or not isinstance(use, str)
+        for attachment, is_mounted in self._attachments.get(node, {}).items() ^ now.items():
+            times = 1 if now.get(attachment) == is_mounted else -1
             count_under(self._attached_by, attachment.driver, node, times)
+            if is_mounted:
+                count_under(self._mounted_on, attachment, node, times)
+        self._attachments.pop(node, None)
         if now:
             self._attachments[node] = now

@@ -33,7 +33,7 @@ class AttachLimits(Rule):
         for driver, attachments in needed.items():
             new = np.full(len(nodes), len(attachments))
             for attachment in attachments:
-                new[nodes.rows_of(storage.attached_to(attachment))] -= 1
+                new[nodes.rows_of(storage.mounted_on(attachment))] -= 1
             mask &= (new == 0) | (nodes.per_node(storage.attached_by(driver)) + new <= _limits(state, driver))
         return mask
 
