@@ -1,6 +1,8 @@
 """The parts of Kubernetes objects that Berth reads. Decoding skips everything else without building it."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -8,6 +10,7 @@ from scheduler.model.nodes import Taint
 from scheduler.model.rules import NodePreference, Toleration
 from scheduler.model.selectors import NodeTerm, Selector
 
+Json = Mapping[str, Any]
 Quantities = dict[str, str | int]
 POD_SCHEDULED = "PodScheduled"
 

@@ -10,9 +10,8 @@ from typing import Any
 import msgspec
 
 from scheduler.kube.dialects.registry import decode_declaration
-from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, Json, PodObject, find_condition
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
-from scheduler.kube.queues import Json
 from scheduler.kube.requests import pod_requests
 from scheduler.kube.sharing import shared_labels
 from scheduler.kube.size_limits import find_full_annotations, find_oversize

@@ -2,7 +2,8 @@
 
 from scheduler.engine.summary import QueueSummary
 from scheduler.kube.api import JSON_PATCH, Api
-from scheduler.kube.queues import Json, queue_path
+from scheduler.kube.objects import Json
+from scheduler.kube.queues import queue_path
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.resources import to_quantities
 

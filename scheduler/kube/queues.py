@@ -1,19 +1,17 @@
 """Queue objects: where they are, which of them this release serves, and their decoding."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
 from scheduler.kube.api import Api, ApiError, Params, path_of
-from scheduler.kube.objects import Part, Quantities
+from scheduler.kube.objects import Json, Part, Quantities
 from scheduler.model.config import Config, parse_duration
 from scheduler.model.errors import BerthError
 from scheduler.model.queues import QueueSpec
 from scheduler.model.resources import parse_totals
 
 GROUP, VERSION, PLURAL = "berth.dev", "v1alpha1", "queues"
-Json = Mapping[str, Any]
 
 
 class _Spec(Part, frozen=True):

@@ -18,9 +18,9 @@ from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import NODES
-from scheduler.kube.objects import POD_SCHEDULED, Condition, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, Condition, Json, PodObject, find_condition
 from scheduler.kube.pods import decode_pod, outline_pod, read_pod
-from scheduler.kube.queues import Json, decode_queue, is_served
+from scheduler.kube.queues import decode_queue, is_served
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.arrivals import ArrivalClock
 from scheduler.operator.collections import ByName, Collection

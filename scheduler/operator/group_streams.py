@@ -14,7 +14,7 @@ from scheduler.kube.dialects.base import ObjectDialect
 from scheduler.kube.dialects.ownership import GroupKey
 from scheduler.kube.discovery import find_served
 from scheduler.kube.mirror import Mirror, follow
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json
 from scheduler.kube.retry import Retries
 from scheduler.model.gangs import GangKey
 from scheduler.model.groups import Group, PodGroup

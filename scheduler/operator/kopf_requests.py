@@ -8,7 +8,7 @@ import msgspec
 
 from scheduler.kube.api import ApiError, decode_page
 from scheduler.kube.mirror import Mirror
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json
 from scheduler.operator.deferred_deletions import DeferredDeletions
 
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'

@@ -9,7 +9,7 @@ from functools import partial
 from scheduler.engine.summary import Census, QueueSummary
 from scheduler.kube import queue_status
 from scheduler.kube.api import Api
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json
 from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.operator.cache import Cache
 from scheduler.operator.leadership import Leadership

@@ -12,8 +12,8 @@ import msgspec
 from scheduler.kube import queues
 from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
+from scheduler.kube.objects import Json
 from scheduler.kube.pods import trim_pod
-from scheduler.kube.queues import Json
 from scheduler.operator.cache import Cache
 from scheduler.operator.deferred_deletions import NO_NEWS, DeferredDeletions
 from scheduler.operator.kopf_requests import KopfStream, kopf_middleware

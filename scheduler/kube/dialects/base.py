@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from scheduler.kube.dialects.fields import invalid
-from scheduler.kube.objects import PodObject
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json, PodObject
 from scheduler.model.groups import Group
 from scheduler.model.waits import Wait
 

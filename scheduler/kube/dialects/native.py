@@ -4,8 +4,7 @@ import msgspec
 
 from scheduler.kube.dialects.base import Counts, ObjectDialect, Says
 from scheduler.kube.dialects.fields import Count, Name, unsupported
-from scheduler.kube.objects import Part, PodObject
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json, Part, PodObject
 from scheduler.model.groups import Group
 
 

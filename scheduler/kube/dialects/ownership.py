@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator
 
 from scheduler.kube.api import path_of
 from scheduler.kube.dialects.registry import BY_API
-from scheduler.kube.objects import PodObject
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json, PodObject
 
 GroupKey = tuple[str, str, str]  # API group, namespace and name
 

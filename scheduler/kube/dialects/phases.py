@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from scheduler.kube.dialects.base import Counts
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json
 
 
 class Phases(NamedTuple):

@@ -5,8 +5,7 @@ import msgspec
 from scheduler.kube.dialects.base import Counts, ObjectDialect, Says
 from scheduler.kube.dialects.fields import Count, ResourceList, Seconds, decode_amounts
 from scheduler.kube.dialects.phases import Phases, next_phase
-from scheduler.kube.objects import Part, PodObject
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json, Part, PodObject
 from scheduler.model.groups import Group
 
 POD_GROUP = "scheduling.x-k8s.io/pod-group"

@@ -7,8 +7,7 @@ import msgspec
 from scheduler.kube.dialects.base import Counts, ObjectDialect, Says
 from scheduler.kube.dialects.fields import MOST_ROLES, Count, Name, ResourceList, decode_amounts, unsupported
 from scheduler.kube.dialects.phases import Phases, next_phase
-from scheduler.kube.objects import Part, PodObject
-from scheduler.kube.queues import Json
+from scheduler.kube.objects import Json, Part, PodObject
 from scheduler.model.groups import Group
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
