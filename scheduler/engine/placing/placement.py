@@ -9,8 +9,27 @@ from scheduler.engine.placing.topology import confinements, is_in_one_domain
 from scheduler.engine.placing.topology_waits import no_domain
 from scheduler.engine.run import PAUSE_PER_STEP, Run
 from scheduler.engine.transaction import Transaction
-from scheduler.engine.work.applications import Application, Groups, Seats
+from scheduler.engine.work.applications import Application, Groups, Line, Seats
 from scheduler.model.waits import Wait
+
+
+class _Pacing:
+    """A gang that is hard to place must not take the time of all the others whenever a pod ends."""
+
+    def __init__(self, run: Run, line: Line) -> None:
+        self.may_search = line.next_search <= run.now
+        self._run, self._line, self._first_step = run, line, run.steps
+
+    @property
+    def steps(self) -> int:
+        return self._run.steps - self._first_step
+
+    def note_failure(self) -> None:
+        """A search that was made starts a pause. One that was skipped is made when the pause ends."""
+        if self.may_search:
+            self._line.next_search = self._run.now + self.steps * PAUSE_PER_STEP
+        else:
+            self._run.state.backlog.postponed[self._line] = None
 
 
 def place(run: Run, transaction: Transaction, application: Application) -> Wait | None:
@@ -80,23 +99,19 @@ def is_uniform(groups: Groups) -> bool:
 
 
 def _place_by_topology(run: Run, transaction: Transaction, application: Application) -> bool:
-    """The whole cluster is left to the usual way. Searches are paced as they are there."""
-    line, checkpoint, steps = application.line, transaction.checkpoint(), run.steps
-    may_search = line.next_search <= run.now
-    for nodes in confinements(run, application.groups, application.topology):
+    """The whole cluster is left to the usual way."""
+    groups, topology = application.groups, application.topology
+    pacing, checkpoint = _Pacing(run, application.line), transaction.checkpoint()
+    for nodes in confinements(run, groups, topology):
         with run.confined(nodes):
             if nodes is not None and (
-                arrange(run, transaction, application.groups)
-                if may_search
-                else not fill(run, transaction, application.groups)
+                arrange(run, transaction, groups) if pacing.may_search else not fill(run, transaction, groups)
             ):
                 return True
         transaction.rollback(checkpoint)
-    run.budget -= (run.steps - steps) // 4
-    if not may_search:
-        run.state.backlog.postponed[line] = None
-    elif application.topology and application.topology.required and not is_uniform(application.groups):
-        line.next_search = run.now + (run.steps - steps) * PAUSE_PER_STEP
+    run.budget -= pacing.steps // 4
+    if not pacing.may_search or (topology and topology.required and not is_uniform(groups)):
+        pacing.note_failure()
     return False
 
 
@@ -110,14 +125,13 @@ def _may_yet_fit(run: Run, transaction: Transaction, groups: Groups, checkpoint:
 
 
 def _search(run: Run, transaction: Transaction, application: Application, wait: Wait) -> Wait | None:
-    """A gang that is hard to place must not take the time of all the others whenever a pod ends."""
-    line, steps = application.line, run.steps
-    if run.now < line.next_search:
-        run.state.backlog.postponed[line] = None
-        return line.wait or wait
+    pacing = _Pacing(run, application.line)
+    if not pacing.may_search:
+        pacing.note_failure()
+        return application.line.wait or wait
     verdict = Search(run, transaction, application.groups).find()
-    run.budget -= run.steps - steps
+    run.budget -= pacing.steps
     if verdict is Verdict.PLACED:
         return None
-    line.next_search = run.now + (run.steps - steps) * PAUSE_PER_STEP
+    pacing.note_failure()
     return gave_up(application, wait) if verdict is Verdict.GAVE_UP else wait
