@@ -1,8 +1,9 @@
 """Nodes as columns, so that a rule or a score answers for all of them in one NumPy operation."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,14 +20,17 @@ T = TypeVar("T")
 # The exact sums are Python integers. Columns saturate here, so that nothing wraps around.
 LARGEST_AMOUNT = 2**63 - 1
 _MOST_DERIVED = 4096
+_MOST_COLUMNS = 256  # each is kept up whenever a node changes, and pods can name any label
 
 
 class Column(Generic[T]):
     """One attribute of every node, stored as a code per distinct value."""
 
     def __init__(self, values: Iterable[T]) -> None:
-        self.code_of: dict[T, int] = {}
-        self.codes: Rows = np.array([self.code_of.setdefault(v, len(self.code_of)) for v in values], np.intp)
+        each = list(values)
+        self.values = list(dict.fromkeys(each))  # by code
+        self.code_of = {value: code for code, value in enumerate(self.values)}
+        self.codes: Rows = np.fromiter(map(self.code_of.__getitem__, each), np.intp, len(each))
 
     @cached_property
     def present(self) -> Mask:
@@ -40,15 +44,68 @@ class Column(Generic[T]):
     def totals(self, amounts: Counts, rows: Rows | slice = slice(None)) -> Counts:
         """The sum for each code. Nodes that lack the attribute are in no domain, and add to none."""
         weights = amounts * self.present[rows]
-        return np.bincount(self.codes[rows], weights, len(self.code_of)).astype(np.int64)
+        return np.bincount(self.codes[rows], weights, len(self.values)).astype(np.int64)
 
     def where(self, accepts: Callable[[T], bool]) -> Mask:
-        return np.array([accepts(value) for value in self.code_of], np.bool_)[self.codes]
+        return np.array([accepts(value) for value in self.values], np.bool_)[self.codes]
 
     def among(self, values: Iterable[T]) -> Mask:
-        wanted = np.zeros(len(self.code_of), np.bool_)
+        wanted = np.zeros(len(self.values), np.bool_)
         wanted[[self.code_of[value] for value in values if value in self.code_of]] = True
         return wanted[self.codes]
+
+    def put(self, row: int, value: T) -> None:
+        """Change a row, or add the one after the last."""
+        if value not in self.code_of:
+            self.code_of[value] = len(self.values)
+            self.values.append(value)
+        if row == len(self.codes):
+            self.codes = np.append(self.codes, self.code_of[value])
+        old, self.codes[row] = int(self.codes[row]), self.code_of[value]
+        self._after_change(old)
+
+    def remove(self, row: int) -> None:
+        old = int(self.codes[row])
+        self.codes = _without(self.codes, row)
+        self._after_change(old)
+
+    def _after_change(self, old: int) -> None:
+        """Every code is in use: one that falls out of use passes to the last value."""
+        for cached in ("present", "shared_codes"):
+            vars(self).pop(cached, None)
+        if old not in self.codes:
+            del self.code_of[self.values[old]]
+            last = self.values.pop()
+            if old < len(self.values):
+                self.codes[self.codes == len(self.values)] = self.code_of[last] = old
+                self.values[old] = last
+
+
+class _NameOrder:
+    """Each row's place among the sorted names."""
+
+    def __init__(self, names: list[str]) -> None:
+        rows = sorted(range(len(names)), key=names.__getitem__)
+        self._sorted = [names[row] for row in rows]
+        self.places: Rows = np.array(rows, np.intp).argsort()
+
+    def append(self, name: str) -> None:
+        place = bisect_left(self._sorted, name)
+        self._sorted.insert(place, name)
+        self.places = np.append(self.places + (self.places >= place), place)
+
+    def remove(self, row: int) -> None:
+        place = int(self.places[row])
+        del self._sorted[place]
+        self.places = _without(self.places - (self.places > place), row)
+
+
+class _Resource(NamedTuple):
+    """These have rows to spare, so that adding a node copies nothing."""
+
+    free: Counts
+    room: Scores  # the same in floats, since converting costs scores more than their sums
+    allocatable: Scores
 
 
 class NodeTable:
@@ -59,8 +116,10 @@ class NodeTable:
         self.used: dict[str, Totals] = {}
         self.offered: Totals = {}
         self.capacity: Totals = {}  # what uncordoned nodes offer: the whole that shares are parts of
-        self._free: dict[str, Counts] = {}
-        self._room: dict[str, Scores] = {}  # the same in floats, since converting costs scores more than their sums
+        self.layout = object()  # replaced when nodes come or go, which moves rows
+        self._resources: dict[str, _Resource] = {}
+        self._columns: dict[Hashable, tuple[Column[Any], Callable[[Node], Any]]] = {}
+        self._name_order: _NameOrder | None = None
         self._reserved_rows = 64
         self._derived: dict[Hashable, Any] = {}
 
@@ -71,37 +130,47 @@ class NodeTable:
         return self.rows[self.row_of[name]] if name in self.row_of else None
 
     def put(self, node: Node) -> None:
-        self.remove(node.name)
-        if len(self) == self._reserved_rows:
-            self._reserved_rows *= 2
-            self._free = {name: np.resize(free, self._reserved_rows) for name, free in self._free.items()}
-            self._room = {name: np.resize(room, self._reserved_rows) for name, room in self._room.items()}
-        self.rows.append(node)
+        row = self.row_of.get(node.name)
+        if row is None:
+            row = self._add_row(node)
+        else:
+            self._count(self.rows[row], -1)
         self._count(node, 1)
-        self._seat(node, len(self) - 1)
+        self._seat(node, row)
+        for column, of in self._columns.values():
+            column.put(row, of(node))
 
     def remove(self, name: str) -> None:
+        """The last row moves into the gap."""
         row = self.row_of.pop(name, None)
         if row is None:
             return
         self._count(self.rows[row], -1)
-        last = self.rows.pop()
+        self.layout, last = object(), self.rows.pop()
         if row < len(self):
             self._seat(last, row)
+        for column, _ in self._columns.values():
+            column.remove(row)
+        if self._name_order:
+            self._name_order.remove(row)
 
     def charge(self, name: str, requests: Amounts, times: int) -> None:
         add_under(self.used, name, requests, times)
         if (row := self.row_of.get(name)) is not None:
-            self._write_free(row, [resource for resource, _ in requests if resource in self._free])
+            self._write_free(row, [resource for resource, _ in requests if resource in self._resources])
 
     def free(self, resource: str) -> Counts:
-        column = self._free.get(resource)
-        return np.zeros(len(self), np.int64) if column is None else column[: len(self.rows)]
+        columns = self._resources.get(resource)
+        return np.zeros(len(self), np.int64) if columns is None else columns.free[: len(self.rows)]
 
     def room(self, resource: str) -> Scores:
         """What is free, for scores. Not exact enough to say whether a pod fits."""
-        column = self._room.get(resource)
-        return np.zeros(len(self)) if column is None else column[: len(self.rows)]
+        columns = self._resources.get(resource)
+        return np.zeros(len(self)) if columns is None else columns.room[: len(self.rows)]
+
+    def allocatable(self, resource: str) -> Scores:
+        columns = self._resources.get(resource)
+        return np.zeros(len(self)) if columns is None else columns.allocatable[: len(self.rows)]
 
     def spare(self, name: str) -> Totals:
         """One node's exact free room, which is negative where it is overcommitted."""
@@ -109,18 +178,21 @@ class NodeTable:
         add(totals, self.used.get(name, {}).items(), -1)
         return totals
 
-    def allocatable(self, resource: str) -> Scores:
-        return self.derived(
-            ("allocatable", resource),
-            lambda: np.array([node.allocatable.get(resource, 0) for node in self.rows], np.float64),
-        )
-
     def name_order(self) -> Rows:
         """Ties go by name, so that an answer does not depend on the order in which nodes were seen."""
-        return self.derived("name order", lambda: np.argsort(np.argsort([node.name for node in self.rows])))
+        self._name_order = self._name_order or _NameOrder([node.name for node in self.rows])
+        return self._name_order.places
 
     def label(self, key: str) -> Column[str | None]:
-        return self.derived(("label", key), lambda: Column(node.labels.get(key) for node in self.rows))
+        return self.column(("label", key), lambda node: node.labels.get(key))
+
+    def column(self, key: Hashable, of: Callable[[Node], T]) -> Column[T]:
+        """Built on first use and then kept up, since reading every node takes as long as hundreds of placements."""
+        if key not in self._columns:
+            if len(self._columns) >= _MOST_COLUMNS:
+                del self._columns[next(iter(self._columns))]
+            self._columns[key] = Column(map(of, self.rows)), of
+        return self._columns[key][0]
 
     def rows_of(self, names: Iterable[str]) -> Rows:
         row_of = self.row_of
@@ -139,7 +211,7 @@ class NodeTable:
     def sharing_domain(self, key: str, names: Iterable[str]) -> Mask:
         """The nodes with the same value of a label as any of these."""
         column, rows = self.label(key), self.rows_of(names)
-        occupied = np.zeros(len(column.code_of), np.bool_)
+        occupied = np.zeros(len(column.values), np.bool_)
         occupied[column.codes[rows]] = column.present[rows]
         return occupied.take(column.codes)
 
@@ -147,7 +219,7 @@ class NodeTable:
         self._derived.clear()
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember something computed from the nodes themselves, until any of them changes."""
+        """Remember something computed from the nodes' columns, until any of them changes."""
         value: T | None = self._derived.get(key)
         if value is None:
             if len(self._derived) >= _MOST_DERIVED:
@@ -158,6 +230,17 @@ class NodeTable:
     def _known_counts(self, tally: Mapping[str, int]) -> Counts:
         return np.array([count for name, count in tally.items() if name in self.row_of], np.int64)
 
+    def _add_row(self, node: Node) -> int:
+        if len(self) == self._reserved_rows:
+            self._reserved_rows *= 2
+            for resource, columns in self._resources.items():
+                self._resources[resource] = _Resource._make(np.resize(each, self._reserved_rows) for each in columns)
+        self.layout = object()
+        self.rows.append(node)
+        if self._name_order:
+            self._name_order.append(node.name)
+        return len(self) - 1
+
     def _count(self, node: Node, times: int) -> None:
         self.forget_derived()
         add(self.offered, node.allocatable.items(), times)
@@ -165,16 +248,17 @@ class NodeTable:
             add(self.capacity, node.allocatable.items(), times)
         for resource in node.allocatable:
             if resource not in self.offered:
-                self._free.pop(resource, None)
-                self._room.pop(resource, None)
-            elif resource not in self._free:
-                self._free[resource] = np.zeros(self._reserved_rows, np.int64)
-                self._room[resource] = np.zeros(self._reserved_rows)
+                self._resources.pop(resource, None)
+            elif resource not in self._resources:
+                size = self._reserved_rows
+                self._resources[resource] = _Resource(np.zeros(size, np.int64), np.zeros(size), np.zeros(size))
 
     def _seat(self, node: Node, row: int) -> None:
         self.rows[row] = node
         self.row_of[node.name] = row
-        self._write_free(row, self._free)
+        for resource, columns in self._resources.items():
+            columns.allocatable[row] = node.allocatable.get(resource, 0)
+        self._write_free(row, self._resources)
 
     def _write_free(self, row: int, resources: Iterable[str]) -> None:
         node = self.rows[row]
@@ -182,4 +266,10 @@ class NodeTable:
         for resource in resources:
             free = node.allocatable.get(resource, 0) - used.get(resource, 0)
             free = 0 if free < 0 else free if free < LARGEST_AMOUNT else LARGEST_AMOUNT
-            self._free[resource][row] = self._room[resource][row] = free
+            columns = self._resources[resource]
+            columns.free[row] = columns.room[row] = free
+
+
+def _without(column: Rows, row: int) -> Rows:
+    column[row] = column[-1]
+    return column[:-1]

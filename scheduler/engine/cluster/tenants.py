@@ -55,8 +55,8 @@ class Tenants:
 
     def rows(self) -> Rows:
         """Each pod's node, or -1 where that has gone."""
-        row_of, basis = self._nodes.row_of, self._nodes.derived("tenants", object)
-        return self._read("row", lambda pod: row_of.get(pod.node, -1), np.intp, basis, {})
+        row_of = self._nodes.row_of
+        return self._read("row", lambda pod: row_of.get(pod.node, -1), np.intp, self._nodes.layout, {})
 
     def amounts(self, resource: str) -> Scores:
         amount_in = lru_cache(maxsize=1024)(lambda requests: dict(requests).get(resource, 0))

@@ -27,7 +27,7 @@ class Pool:
         self._suitable: dict[Hashable, Mask] = {}
         # Volumes with the same affinity form a group, and each group is paired with the nodes that reach it.
         self._groups = Column(volume.affinity for volume in self.volumes)
-        reach = [_rows(nodes, each, partial(matching_any, nodes, each)) for each in self._groups.code_of]
+        reach = [_rows(nodes, each, partial(matching_any, nodes, each)) for each in self._groups.values]
         self._pair_rows = np.concatenate([np.zeros(0, np.intp), *reach])
         self._pair_groups = np.repeat(np.arange(len(reach)), [len(rows) for rows in reach])
 
@@ -43,7 +43,7 @@ class Pool:
         """For each node a volume's index, or `none`, leaving out what the pod's earlier claims take there."""
         best, left = np.full(self._node_count, self.none), np.flatnonzero(usable)
         for _ in range(len(earlier) + 1):  # so many of each group are enough for one to be left over
-            of_group = np.full(len(self._groups.code_of), self.none)
+            of_group = np.full(len(self._groups.values), self.none)
             np.minimum.at(of_group, self._groups.codes[left], left)
             offers = of_group[self._pair_groups]
             for taken in earlier:

@@ -28,7 +28,7 @@ def matching(nodes: NodeTable, term: NodeTerm) -> Mask:
         return np.zeros(len(nodes), np.bool_)
     mask = selected(nodes, term.labels)
     for requirement in term.fields:  # the API allows only metadata.name
-        names: Column[str | None] = nodes.derived("names", lambda: Column(node.name for node in nodes.rows))
+        names: Column[str | None] = nodes.column("name", lambda node: node.name)
         mask &= _accepted(names, requirement)
     return mask
 

@@ -25,9 +25,9 @@ class Taints(Rule):
 
     def count_refused(self, state: State, shape: Shape, refused: Mask) -> Mapping[str, int]:
         column = _column(state.nodes)
-        counts = np.bincount(column.codes[refused], minlength=len(column.code_of)).tolist()
+        counts = np.bincount(column.codes[refused], minlength=len(column.values)).tolist()
         found: Counter[str] = Counter()
-        for taints, count in zip(column.code_of, counts, strict=True):
+        for taints, count in zip(column.values, counts, strict=True):
             for taint in _untolerated(taints, shape, soft=False)[:1] if count else ():
                 found["cordoned" if taint == CORDON else f"with the untolerated taint {taint.key}"] += count
         return found
@@ -40,17 +40,17 @@ class PreferNoSchedule(Score):
     def applies(self, state: State, shape: Shape) -> bool:
         nodes = state.nodes
         return nodes.derived(
-            "has soft taints", lambda: any(_is_soft(t) for each in _column(nodes).code_of for t in each)
+            "has soft taints", lambda: any(_is_soft(t) for each in _column(nodes).values for t in each)
         )
 
     def scores(self, state: State, shape: Shape) -> Scores:
         column = _column(state.nodes)
-        counts = [len(_untolerated(taints, shape, soft=True)) for taints in column.code_of]
+        counts = [len(_untolerated(taints, shape, soft=True)) for taints in column.values]
         return -np.array(counts, np.float64)[column.codes]
 
 
 def _column(nodes: NodeTable) -> Column[tuple[Taint, ...]]:
-    return nodes.derived("taints", lambda: Column(node.taints for node in nodes.rows))
+    return nodes.column("taints", lambda node: node.taints)
 
 
 def _is_soft(taint: Taint) -> bool:
