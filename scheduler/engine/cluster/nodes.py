@@ -1,8 +1,10 @@
 """Nodes as columns, so that a rule or a score answers for all of them in one NumPy operation."""
 
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,10 +18,12 @@ Rows = NDArray[np.intp]
 Counts = NDArray[np.int64]
 Scores = NDArray[np.float64]
 T = TypeVar("T")
+EVERY_ROW = slice(None)
 
 # The exact sums are Python integers. Columns saturate here, so that nothing wraps around.
 LARGEST_AMOUNT = 2**63 - 1
 _MOST_DERIVED = 4096
+_MOST_FREED = 1024
 _MOST_COLUMNS = 256  # each is kept up whenever a node changes, and pods can name any label
 
 
@@ -41,7 +45,7 @@ class Column(Generic[T]):
         """The codes, with one code for all values that only a single node has."""
         return np.where(self.present & (np.bincount(self.codes)[self.codes] == 1), -1, self.codes)
 
-    def totals(self, amounts: Counts, rows: Rows | slice = slice(None)) -> Counts:
+    def totals(self, amounts: Counts, rows: Rows | slice = EVERY_ROW) -> Counts:
         """The sum for each code. Nodes that lack the attribute are in no domain, and add to none."""
         weights = amounts * self.present[rows]
         return np.bincount(self.codes[rows], weights, len(self.values)).astype(np.int64)
@@ -117,6 +121,8 @@ class NodeTable:
         self.offered: Totals = {}
         self.capacity: Totals = {}  # what uncordoned nodes offer: the whole that shares are parts of
         self.layout = object()  # replaced when nodes come or go, which moves rows
+        self.freeings = 0  # how often a node has gained room
+        self._freed: deque[int] = deque(maxlen=_MOST_FREED)
         self._resources: dict[str, _Resource] = {}
         self._columns: dict[Hashable, tuple[Column[Any], Callable[[Node], Any]]] = {}
         self._name_order: _NameOrder | None = None
@@ -158,6 +164,14 @@ class NodeTable:
         add_under(self.used, name, requests, times)
         if (row := self.row_of.get(name)) is not None:
             self._write_free(row, [resource for resource, _ in requests if resource in self._resources])
+            if times < 0:
+                self.freeings += 1
+                self._freed.appendleft(row)
+
+    def freed_since(self, freeings: int) -> list[int] | None:
+        """The rows that have gained room, under the present layout. None if they are too many to remember."""
+        times = self.freeings - freeings
+        return list(islice(self._freed, times)) if times <= len(self._freed) else None
 
     def free(self, resource: str) -> Counts:
         columns = self._resources.get(resource)

@@ -1,12 +1,12 @@
 """Which nodes a pod may use: the hard rules, in the order in which they explain a refusal."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache, reduce
 from operator import and_
 
 import numpy as np
 
-from scheduler.engine.cluster.nodes import Mask
+from scheduler.engine.cluster.nodes import EVERY_ROW, Mask, Rows
 from scheduler.engine.plugins import resources
 from scheduler.engine.plugins.anti_affinity import AntiAffinity
 from scheduler.engine.plugins.attach_limits import AttachLimits
@@ -48,23 +48,37 @@ def node_rules_of(shape: Shape) -> list[Rule]:
     return [rule for rule in NODE_RULES if rule.applies(shape)]
 
 
+def matching_key(shape: Shape) -> Hashable:
+    """All that the node rules read."""
+    return shape.profile, shape.node_rules, shape.home and shape.home.required
+
+
 def matching_nodes(run: Run, shape: Shape) -> Mask:
     """By the node rules alone, and the run's confinement. The result may be shared: do not write to it."""
-    key = ("matching", shape.profile, shape.node_rules, shape.home and shape.home.required)
     mask = run.state.nodes.derived(
-        key, lambda: reduce(and_, (answer(run, rule, shape) for rule in node_rules_of(shape)))
+        ("matching", matching_key(shape)),
+        lambda: reduce(and_, (answer(run, rule, shape) for rule in node_rules_of(shape))),
     )
     return mask if run.confinement is None else mask & run.confinement
 
 
 def feasible_nodes(run: Run, shape: Shape, rules: Iterable[Rule] | None = None) -> Mask:
     """The nodes that can take one such pod now: by all rules, or by the node rules, room and these."""
+    return with_room(run, shape, eligible_nodes(run, shape, rules))
+
+
+def eligible_nodes(run: Run, shape: Shape, rules: Iterable[Rule] | None = None) -> Mask:
+    """As `feasible_nodes`, whatever room they have. The result may be shared."""
     eligible = matching_nodes(run, shape)
     for rule in pod_rules_of(shape) if rules is None else rules:
         eligible = eligible & answer(run, rule, shape)
     run.steps += 1 + 3 * len(shape.pod_rules.claims)  # a claim costs about three times the rest
-    run.plan.nodes_tried[shape.profile, run.action] += int(np.count_nonzero(eligible))
-    return run.plugin(resources.NAME, resources.with_room, run.state.nodes, shape.requests, eligible)
+    return eligible
+
+
+def with_room(run: Run, shape: Shape, eligible: Mask, rows: Rows | slice = EVERY_ROW) -> Mask:
+    run.plan.nodes_tried[shape.profile, run.action] += int(np.count_nonzero(eligible[rows]))
+    return run.plugin(resources.NAME, resources.with_room, run.state.nodes, shape.requests, eligible, rows)
 
 
 def answer(run: Run, rule: Rule, shape: Shape) -> Mask:

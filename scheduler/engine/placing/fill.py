@@ -9,7 +9,7 @@ import numpy as np
 from scheduler.engine.cluster.nodes import Counts, Rows
 from scheduler.engine.cluster.quota import dominant_share
 from scheduler.engine.placing.eligibility import feasible_nodes, pod_rules_of
-from scheduler.engine.placing.preferences import rank
+from scheduler.engine.placing.shortlist import best_nodes
 from scheduler.engine.plugins import packing, resources
 from scheduler.engine.plugins.unbound_claims import choose_volumes
 from scheduler.engine.run import Run
@@ -64,13 +64,13 @@ def _place_like(run: Run, transaction: Transaction, shape: Shape, members: list[
 def _best_rows(run: Run, shape: Shape, wanted: int) -> Iterator[tuple[int, int]]:
     """Nodes, and how many pods each takes, as if the pods had chosen the best node one after another."""
     nodes = run.state.nodes
-    (rows,) = feasible_nodes(run, shape).nonzero()
-    if not len(rows):
-        return
     if shape.gathers:
+        (rows,) = feasible_nodes(run, shape).nonzero()
         yield from _fewest_rows(resources.slots(nodes, shape.requests, rows), rows, wanted)
         return
-    rows, dislike, cost = rank(run, shape, rows, wanted)  # no more nodes than pods can be chosen
+    if not (best := best_nodes(run, shape, wanted)):  # no more nodes than pods can be chosen
+        return
+    rows, dislike, cost = best
     if wanted == 1:
         yield int(rows[0]), 1
         return

@@ -30,13 +30,25 @@ class _Pools:
             for shape, bit in bit_of.items():
                 marks += matching_nodes(run, shape) * bit
         kinds, codes = np.unique(marks, return_inverse=True)
-        self.sizes = sorted({float(want.size) for want in wants})
-        self.differ = len(kinds) > 1 or self.sizes != [1]
-        tiers = np.array([0, *self.sizes])
-        self.first_pool = codes * len(tiers)
+        self._sizes = np.array(sorted({float(want.size) for want in wants}))
+        self.differ = len(kinds) > 1 or self._sizes.tolist() != [1]
+        tiers = np.array([0, *self._sizes])
+        self._first_pool = codes * len(tiers)
         allowed = (np.array([bit_of[shape] for shape in shapes])[:, None] & kinds) > 0
         holds = np.array([float(want.size) for want in wants])[:, None] <= tiers
         self.serves = (allowed[:, :, None] & holds[:, None, :]).reshape(len(wants), -1).astype(np.float64)
+        self.pool_of = self._first_pool.copy()
+        self.supply = np.zeros(self.serves.shape[1])
+        self._free = np.zeros(len(codes))
+
+    def catch_up(self, free: Scores) -> None:
+        """Count again the nodes whose free devices have changed."""
+        (rows,) = (free != self._free).nonzero()
+        before, now = self._free[rows], free[rows]
+        self.supply -= np.bincount(self.pool_of[rows], before, len(self.supply))
+        self._free[rows] = now
+        self.pool_of[rows] = pools = self._first_pool[rows] + self._sizes.searchsorted(now, "right")
+        self.supply += np.bincount(pools, now, len(self.supply))
 
 
 def pressure(run: Run, device: str, profile: str, rows: Rows) -> Scores | float:
@@ -49,13 +61,12 @@ def pressure(run: Run, device: str, profile: str, rows: Rows) -> Scores | float:
         pools = latest[device] = _Pools(run, wants)
     if not pools.differ:
         return 0
-    free = run.state.nodes.room(device)
-    pool_of = pools.first_pool + sum((free >= size).view(np.int8) for size in pools.sizes)
-    supply = np.bincount(pool_of, free, pools.serves.shape[1])
+    pools.catch_up(run.state.nodes.room(device))
+    supply = pools.supply
     # Pods like the running ones are expected to come for what the waiting ones leave, but no more than as many again.
     to_come = min(max(supply.sum() - waiting.total, 0) / max(running.total, 1), 1)
     expected = [waiting.amounts.get(want, 0) + to_come * running.amounts.get(want, 0) for want in pools.wants]
     # A device can be given only once, however many want it.
     parts = np.minimum(np.array(expected) / np.maximum(pools.serves @ supply, 1), 1)
-    pressures: Scores = (parts @ pools.serves).round(_DIGITS)[pool_of[rows]]
+    pressures: Scores = (parts @ pools.serves).round(_DIGITS)[pools.pool_of[rows]]
     return pressures

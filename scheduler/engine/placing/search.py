@@ -14,7 +14,7 @@ from scheduler.engine.cluster.nodes import Counts, Mask, Rows
 from scheduler.engine.placing.bounds import is_hopeless
 from scheduler.engine.placing.eligibility import feasible_nodes, pod_rules_of
 from scheduler.engine.placing.fill import depends_on_order, fill, freedom, put
-from scheduler.engine.placing.preferences import rank
+from scheduler.engine.placing.preferences import Preferences
 from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
 from scheduler.engine.work.applications import Groups
@@ -85,7 +85,7 @@ class Search:
         if not len(rows):
             return []
         run.steps += 2
-        rows = rank(run, shape, rows, len(rows)).rows
+        rows = Preferences(run, shape).rank(rows, len(rows)).rows
         domains = [nodes.label(key).shared_codes for key in self._topology_keys()]
         traits: list[Counts | Rows | Mask] = [*domains, *feasible.values(), self._individuality()]
         for each in feasible:  # a member that waits for a neighbour fits nowhere yet, which hides how nodes differ

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.engine.cluster.nodes import Counts, Mask, NodeTable, Rows
+from scheduler.engine.cluster.nodes import EVERY_ROW, Counts, Mask, NodeTable, Rows
 from scheduler.model.resources import Amounts
 
 NAME = "resources"
@@ -10,10 +10,11 @@ NAME = "resources"
 _MOST_SLOTS = 2**31
 
 
-def with_room(nodes: NodeTable, requests: Amounts, eligible: Mask) -> Mask:
-    mask = eligible.copy()
+def with_room(nodes: NodeTable, requests: Amounts, eligible: Mask, rows: Rows | slice = EVERY_ROW) -> Mask:
+    """Which of these rows are eligible and have room."""
+    mask = eligible[rows].copy()
     for resource, amount in requests:
-        mask &= nodes.free(resource) >= amount
+        mask &= nodes.free(resource)[rows] >= amount
     return mask
 
 
