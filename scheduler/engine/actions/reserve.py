@@ -51,10 +51,12 @@ def reserve_among(run: Run, lines: list[Line]) -> None:
     state, reservations, steps = run.state, run.state.reservations, run.steps
     longest = _LONGEST_BACKOFF * state.config.reserve_for
     reservations.lapses = {key: each for key, each in reservations.lapses.items() if each.until + longest > run.now}
-    if due := [line for line in lines if due_at(state, line) <= run.now]:
+    moments = [due_at(state, line) for line in lines]
+    if due := [line for line, moment in zip(lines, moments, strict=True) if moment <= run.now]:
         with run.acting("reserve"):
             _reserve_first(run, _in_order(state, due))
-    reservations.next_due = min((due_at(state, line) for line in lines if line.applications), default=math.inf)
+        moments = [due_at(state, line) for line in lines if line.applications]
+    reservations.next_due = min(moments, default=math.inf)
     run.steps += len(lines) // _LINES_PER_STEP
     reservations.next_look = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
     if reservations.current:
