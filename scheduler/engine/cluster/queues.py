@@ -4,7 +4,7 @@ Pods are charged to an *account*: the name of a leaf queue, or `default/<namespa
 built-in queue has for each namespace.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from msgspec import Struct
 
@@ -57,6 +57,8 @@ class QueueTree:
         self._charges: dict[str, Totals] = {}
         self._holds: dict[str, Totals] = {}
         self.charged: set[str] = set()  # accounts whose allocation has moved, until the order has caught up
+        self._relieved: set[str] = set()  # those whose allocation has fallen, until `count_reliefs`
+        self.reliefs: Counter[str] = Counter()  # by queue, how often there has been new room in its guarantee
         self.has_limits = self.has_guarantees = False
         self._paths: dict[str, Path] = {}
         self._naming: dict[str, list[str]] = {}  # the leaves that name each namespace
@@ -71,8 +73,17 @@ class QueueTree:
 
     def charge(self, account: str, amounts: Amounts, times: int) -> None:
         self.charged.add(account)
+        if times < 0:
+            self._relieved.add(account)
         add_under(self._charges, account, amounts, times)
         self._roll_up(self.allocated, account, amounts, times)
+
+    def count_reliefs(self) -> set[str]:
+        """Returns the queues that may have new room in their guarantees."""
+        relieved = {queue.name for account in self._relieved for queue in self.path(account) if queue.guaranteed}
+        self._relieved.clear()
+        self.reliefs.update(relieved)
+        return relieved
 
     def hold(self, account: str, amounts: Amounts, times: int) -> None:
         self.charge(account, amounts, times)
@@ -117,6 +128,7 @@ class QueueTree:
 
     def rebuild(self) -> None:
         """Derive the tree from `specs`, in time linear in their number."""
+        self.reliefs.clear()
         specs = {DEFAULT_QUEUE: QueueSpec(DEFAULT_QUEUE)} | self.specs
         lineages = {name: _lineage(spec, specs) for name, spec in specs.items()}
         self.queues = {name: _inherit(*lineage) for name, lineage in lineages.items()}

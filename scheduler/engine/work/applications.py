@@ -205,6 +205,8 @@ class Line:
     next_reservation: float = float("-inf")
     wait: Wait | None = None
     hindrance: Hindrance | None = None
+    # By tier of the order: the count of its queues' reliefs when it was last found outside their guarantees.
+    outside_at: dict[int, int] = field(default_factory=dict)
     # From this rank on, a queue limit would stop the applications even if the nodes had room.
     cutoff: Rank | None = None
     overflow: Wait | None = None

@@ -27,7 +27,6 @@ class Backlog:
         self.postponed: dict[Line, None] = {}  # owed a search, once their pause is over
         self.untold: dict[Line, dict[Application, None]] = {}
         self.to_explain: dict[Line, None] = {}  # those of them that may be parked
-        self.outside_guarantee: tuple[dict[Line, None], ...] = ({}, {})  # its ancestors', and its own queue's
         self.turns: dict[Line, None] = {}  # they would fit in room that is held for others
         self.contenders: dict[Line, None] = {}  # owed a search for victims
         self.hopeful: dict[Line, None] = {}  # to be screened for that, when there is time
@@ -73,7 +72,7 @@ class Backlog:
         if not line.applications:
             del self.lines[line.key]
             self.untold.pop(line, None)
-            for index in (self.to_explain, self.postponed, *self.outside_guarantee):
+            for index in (self.to_explain, self.postponed):
                 index.pop(line, None)
             if line.wait:
                 self._unfile(line, line.wait)

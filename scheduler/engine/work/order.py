@@ -5,13 +5,14 @@ from itertools import islice
 
 from scheduler.engine.cluster.nodes import NodeTable
 from scheduler.engine.cluster.queues import QueueTree
-from scheduler.engine.cluster.quota import guarantor
+from scheduler.engine.cluster.quota import guarantor, within_all
 from scheduler.engine.work.applications import MENDER, PREEMPTOR, Application, Line
 from scheduler.engine.work.backlog import Backlog
 from scheduler.engine.work.fairness import FairOrder, NextOf
 from scheduler.model.resources import Totals
 
 _PREEMPTORS, _MENDERS, _OWN_GUARANTEE, _ANCESTORS_GUARANTEE, _REST = range(5)
+_LEVELS = {_OWN_GUARANTEE: slice(1), _ANCESTORS_GUARANTEE: slice(1, None)}  # of an account's path
 
 
 class Order:
@@ -28,8 +29,8 @@ class Order:
             self._tiers.pop(_PREEMPTORS, None)
         yield from self._turns_in(_MENDERS, lambda account: self._first_of_kind(account, MENDER))
         if self._tree.has_guarantees:
-            yield from self._guaranteed(_OWN_GUARANTEE, slice(1))
-            yield from self._guaranteed(_ANCESTORS_GUARANTEE, slice(1, None))
+            yield from self._guaranteed(_OWN_GUARANTEE)
+            yield from self._guaranteed(_ANCESTORS_GUARANTEE)
         if reserved and reserved.line.ready:
             yield reserved
         yield from self._turns_in(_REST, self._first)
@@ -50,10 +51,17 @@ class Order:
 
     def reconsider_guarantees(self) -> None:
         """For when quota has been freed."""
-        for outside in self._backlog.outside_guarantee:
-            outside.clear()
-        for tier in (_OWN_GUARANTEE, _ANCESTORS_GUARANTEE):
-            self._tiers.pop(tier, None)
+        relieved, path = self._tree.count_reliefs(), self._tree.path
+        for tier, levels in _LEVELS.items():
+            if relieved and (order := self._tiers.get(tier)):
+                order.stale.update(
+                    [
+                        account
+                        for account in self._backlog.ready
+                        for each in path(account)[levels]
+                        if each.name in relieved
+                    ]
+                )
 
     def _turns_in(self, tier: int, next_of: NextOf) -> Iterator[Application]:
         if order := self._tiers.get(tier):
@@ -70,24 +78,26 @@ class Order:
         first = self._first(account)
         return first if first and first.rank[0] == kind else None
 
-    def _guaranteed(self, tier: int, levels: slice) -> Iterator[Application]:
-        tree, ready = self._tree, self._backlog.ready
+    def _guaranteed(self, tier: int) -> Iterator[Application]:
+        tree, ready, levels = self._tree, self._backlog.ready, _LEVELS[tier]
         # Until quota is freed allocations only grow, so a line that was passed over need not be judged again.
         passed: dict[str, list[Line]] = {}
-        outside = self._backlog.outside_guarantee[tier == _OWN_GUARANTEE]
 
         def first_within(account: str) -> Application | None:
-            queues = tuple([queue for queue in tree.path(account)[levels] if queue.guaranteed])
+            guaranteed = [queue for queue in tree.path(account)[levels] if queue.guaranteed]
+            # One that is borrowing covers nothing, however long its backlog.
+            queues = tuple([queue for queue in guaranteed if within_all(queue, tree.allocated.get(queue.name, {}))])
             if not queues:
                 return None
             lines, skipped = ready.get(account, []), passed.setdefault(account, [])
             if skipped and lines[len(skipped) - 1 : len(skipped)] != skipped[-1:]:  # a start has refiled its gang
                 skipped.clear()
+            reliefs = sum([tree.reliefs[queue.name] for queue in guaranteed])
             for line in islice(lines, len(skipped), None):
-                if line not in outside:
+                if line.outside_at.get(tier) != reliefs:
                     if guarantor(tree, queues, line.asked):
                         return line.head
-                    outside[line] = None
+                    line.outside_at[tier] = reliefs
                 skipped.append(line)
             return None
 
