@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from scheduler.engine.changes import Happening
 from scheduler.engine.cluster.queues import account_of_bound
 from scheduler.engine.state import State
 from scheduler.engine.work.applications import Seats, Waiter
@@ -104,7 +103,7 @@ class Transaction:
             start["run_minimum"] = gang.minimum().members if gang.group else 0
         pods = []
         for each in placed:
-            state.changes.signal(Happening.MATCH_CAME, each.shape.matched_by)
+            state.occupancy.note_arrival(each.members[0].pod, each.node, each.shape.matched_by)
             for _, alike in groupby([member for member in each.members if not member.is_stand_in], _membership):
                 pods += state.assume(list(alike), each.node, start, each.choices)
         return pods

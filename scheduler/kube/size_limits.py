@@ -7,12 +7,11 @@ from scheduler.model.waits import Reason, Wait
 
 def find_oversize(requests: Amounts, node_rules: NodeRules, pod_rules: PodRules) -> Wait | None:
     terms = [*(node_rules.affinity or ()), *(each.preference for each in node_rules.preferred)]
-    exceptions = sum(term.sign < 0 for term in pod_rules.anti_affinity + pod_rules.preferred)
     for what, count, most in (
         ("distinct resources", len(requests) - 1, 64),
         ("node requirements", len(node_rules.selector) + sum(len(each.labels + each.fields) for each in terms), 10_000),
         ("tolerations", len(node_rules.tolerations), 256),
-        ("pod affinity terms and spread constraints", len(pod_rules.queries) - exceptions, 64),
+        ("pod affinity terms and spread constraints", sum(sign > 0 for _, sign in pod_rules.signed_queries), 64),
         ("claims", len(pod_rules.claims), 256),
     ):
         if count > most:

@@ -106,8 +106,14 @@ class PodRules(Struct, frozen=True, cache_hash=True):
 
     @property
     def queries(self) -> list[PodQuery]:
-        rules = self.anti_affinity + self.preferred + self.spread + self.preferred_spread
-        return [each.query for each in rules] + ([self.affinity.query] if self.affinity else [])
+        return [query for query, _ in self.signed_queries]
+
+    @property
+    def signed_queries(self) -> list[tuple[PodQuery, int]]:
+        """An exception's has the sign -1."""
+        others = [*self.spread, *self.preferred_spread, *([self.affinity] if self.affinity else [])]
+        terms = self.anti_affinity + self.preferred
+        return [(term.query, term.sign) for term in terms] + [(each.query, 1) for each in others]
 
 
 NO_POD_RULES = PodRules()

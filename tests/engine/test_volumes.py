@@ -144,6 +144,17 @@ def test_a_lingering_attachment_counts_against_its_own_volume_as_in_kube_schedul
     play(steps, EngineWorld())
 
 
+def test_a_pod_is_woken_when_another_mounts_its_lingering_volume():
+    steps = [
+        Create(node("n1"), node_drivers("n1", {DRIVER: 2}), bound_pair("v"), bound_pair("w")),
+        Create(attachment("old", "n1", "pv-v"), pod("both", volumes=mounting("v", "w"))),
+        Expect({"both": Says(NO_ROOM, "limit of attached volumes")}),
+        Create(pod("one", volumes=mounting("v"))),
+        Expect({"one": BOUND, "both": BOUND}),
+    ]
+    play(steps, EngineWorld())
+
+
 def test_a_namespaces_labels_move_it_in_and_out_of_a_selector():
     rule = anti_affinity({"app": "x"}, namespaceSelector={"matchLabels": {"tier": "prod"}})
     prod = namespace("one") | {"metadata": {"name": "one", "labels": {"tier": "prod"}}}

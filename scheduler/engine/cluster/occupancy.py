@@ -34,8 +34,15 @@ class Occupancy:
                 self._neighbours.hold(holding, node, times)
 
     def arrive(self, pod: Pod) -> None:
-        self._changes.signal(Happening.MATCH_CAME, self._charge(pod, 1))
+        self.note_arrival(pod, pod.node, self._charge(pod, 1))
         self._neighbours.bound.add(pod)
+
+    def note_arrival(self, pod: Pod, node: str, matched_by: Iterable[PodQuery]) -> None:
+        self._changes.signal(Happening.MATCH_CAME, matched_by)
+        for each in pod.holdings:
+            claim = self._storage.claims.get(each) if isinstance(each, ClaimKey) else None
+            if claim and node in self._storage.nodes_using(claim.volume):  # it may have lingered, and counted twice
+                self._changes.signal(Happening.CLAIM_CHANGED, [claim.key])
 
     def depart(self, pod: Pod) -> None:
         self._note_departure(pod, self._charge(pod, -1))

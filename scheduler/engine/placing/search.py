@@ -108,14 +108,13 @@ class Search:
     def _individuality(self) -> Rows:
         """Non-zero, and so like no other, for nodes whose pods or volumes the gang's rules can see."""
         state = self._run.state
-        marks = np.zeros(len(state.nodes), np.intp)
-        for shape in self._left:
-            if shape.pod_rules.uses_volumes:
-                return np.arange(len(state.nodes))
-            for query in shape.pod_rules.queries:
-                rows = state.nodes.rows_of(state.neighbours.tally(query))
-                marks[rows] = rows + 1
-        return marks
+        rows, seen = np.arange(len(state.nodes)), np.zeros(len(state.nodes), np.int64)
+        for rules in (shape.pod_rules for shape in self._left):
+            if rules.uses_volumes:
+                return rows
+            for query, sign in rules.signed_queries:
+                seen += sign * state.nodes.per_node(state.neighbours.tally(query))
+        return np.where(seen != 0, rows + 1, 0)
 
 
 def _is_first(columns: Iterable[Counts | Rows | Mask], rows: Rows) -> Mask:
