@@ -111,9 +111,9 @@ class PodRules(Struct, frozen=True, cache_hash=True):
     @property
     def signed_queries(self) -> list[tuple[PodQuery, int]]:
         """An exception's has the sign -1."""
-        others = [*self.spread, *self.preferred_spread, *([self.affinity] if self.affinity else [])]
-        terms = self.anti_affinity + self.preferred
-        return [(term.query, term.sign) for term in terms] + [(each.query, 1) for each in others]
+        terms = [(term.query, term.sign) for term in self.anti_affinity + self.preferred]
+        spreads = [(each.query, 1) for each in self.spread + self.preferred_spread]
+        return terms + spreads + ([(self.affinity.query, 1)] if self.affinity else [])
 
 
 NO_POD_RULES = PodRules()
