@@ -28,7 +28,7 @@ log = structlog.get_logger()
 # Within a pod's default grace period of 30 s.
 DRAIN_SECONDS = 20
 # Decoded events are short-lived and rarely cyclic; at the default threshold collection dominates intake.
-GC_THRESHOLDS = (20_000, 5, 200)
+GC_THRESHOLDS = (20_000, 20, 50)
 
 
 async def run_operator(config: Config, credentials: Credentials, listen: str, *, leader_elect: bool) -> None:
