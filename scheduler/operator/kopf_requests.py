@@ -62,9 +62,10 @@ def kopf_middleware(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareT
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
         response = await send(request)
-        if response.status == 410 and "watch" in query:
+        if "watch" in query and (response.ok or response.status == 410):
             # kopf knows expiry only as an event. As a status, it would end kopf.
-            body = WatchBody(response.content, mirror, deletions, is_expired=True)
+            mirror.set_watching(response.ok)
+            body = WatchBody(response.content, mirror, deletions, is_expired=not response.ok)
             response.status, response.content = 200, cast(aiohttp.StreamReader, body)
             return response
         if response.status == 410:
@@ -75,10 +76,7 @@ def kopf_middleware(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareT
             # It would end kopf too. This error makes it try again: until a deleted CRD is back, say.
             response.release()
             raise aiohttp.ClientConnectionError(f"the API server answers {response.status} for {plural}")
-        if response.ok and "watch" in query:
-            mirror.set_watching(True)
-            response.content = cast(aiohttp.StreamReader, WatchBody(response.content, mirror, deletions))
-        elif response.ok:
+        if response.ok:
             await _take_page(response, stream, is_first="continue" not in query)
         return response
 

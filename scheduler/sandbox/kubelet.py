@@ -8,6 +8,7 @@ import msgspec
 from scheduler.kube.api import STRATEGIC_PATCH, Api, ApiError, path_of
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.objects import Metadata, PodObject
+from scheduler.kube.pods import read_pod
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.sandbox.client import Object
@@ -27,7 +28,7 @@ class Kubelet:
         await follow(self._api, path_of("pods"), {"fieldSelector": "spec.nodeName!="}, mirror, self._on_pod)
 
     def _on_pod(self, raw: msgspec.Raw, deleted: bool) -> None:
-        pod = msgspec.json.decode(raw, type=PodObject)
+        pod = read_pod(raw)
         uid = pod.metadata.uid
         life = "stopping" if pod.metadata.deletion_timestamp else f"running {_seconds(pod.metadata, RUN_SECONDS)}"
         if deleted:

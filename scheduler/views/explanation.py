@@ -9,7 +9,7 @@ from scheduler.model.errors import BerthError
 from scheduler.model.pods import WAITING
 from scheduler.views.base import View
 from scheduler.views.gangs import GangView, by_gang, gang_views
-from scheduler.views.pods import PodView, list_pods, pod_view, read_pod
+from scheduler.views.pods import PodView, find_pod, list_pods, pod_view
 
 _CONTROLLERS = {
     word: kind
@@ -28,7 +28,7 @@ async def read_explanation(api: Api, namespace: str, subject: str) -> Explanatio
     kind, _, name = subject.rpartition("/")
     if kind not in ("", "pod", "pods", "gang", *_CONTROLLERS) or not name.strip("."):
         raise BerthError(f"give a pod or a gang as NAME, pod/NAME or gang/NAME, and not {subject!r}")
-    if pod := await read_pod(api, namespace, name) if kind in ("", "pod", "pods") else None:
+    if pod := await find_pod(api, namespace, name) if kind in ("", "pod", "pods") else None:
         member = decode_declaration(pod).membership
         gangs = by_gang(await list_pods(api, namespace)) if member else {}
         views = await gang_views(api, namespace, {key: gangs[key] for key in gangs if member and key == member.gang})

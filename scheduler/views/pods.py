@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.api import Api, path_of, read_if_exists
 from scheduler.kube.dialects.registry import decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition
 from scheduler.kube.pods import phase_of
@@ -48,13 +48,9 @@ class _PodList(Part, frozen=True):
     items: list[PodObject] | None = None
 
 
-async def read_pod(api: Api, namespace: str, name: str) -> PodObject | None:
-    try:
-        return msgspec.json.decode(await api.get(path_of("pods", name, namespace=namespace)), type=PodObject)
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
+async def find_pod(api: Api, namespace: str, name: str) -> PodObject | None:
+    body = await read_if_exists(api, path_of("pods", name, namespace=namespace))
+    return msgspec.convert(body, PodObject) if body else None
 
 
 async def list_pods(api: Api, namespace: str) -> list[PodObject]:

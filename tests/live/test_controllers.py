@@ -5,7 +5,7 @@ from scheduler.model import names
 from scheduler.sandbox import manifests
 from scheduler.sandbox.client import collection_of
 from tests.support.live_world import eventually
-from tests.support.objects import node
+from tests.support.objects import node, replicated
 from tests.support.steps import BOUND, GONE, INCOMPLETE, NO_ROOM, End, Says
 
 
@@ -16,13 +16,8 @@ def job(name, size, minimum, **spec):
     return manifest
 
 
-def replicated(kind, name, replicas, minimum, **spec):
-    template = {
-        "metadata": {"labels": {"app": name}, "annotations": {names.MIN_MEMBERS: str(minimum)}},
-        "spec": manifests.pod_spec({"cpu": 1}) | {"restartPolicy": "Always"},
-    }
-    spec |= {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
-    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, "namespace": "default"}, "spec": spec}
+def gang_of_three(kind, name, replicas=3, **spec):
+    return replicated(kind, name, replicas, {"cpu": 1}, {names.MIN_MEMBERS: "3"}, **spec)
 
 
 def change(world, manifest, **spec):
@@ -77,7 +72,7 @@ def test_resumed_jobs_start_whole_again(world):
 
 def test_controllers_that_cannot_reach_the_minimum_are_named(world):
     jobs = [job("job-plain", 3, 3, parallelism=2), job("job-indexed", 3, 3, parallelism=2, completionMode="Indexed")]
-    world.create(node("n1"), jobs, replicated("StatefulSet", "ordered", 3, 3))
+    world.create(node("n1"), jobs, gang_of_three("StatefulSet", "ordered"))
     world.expect({"job-*": {INCOMPLETE: 4}, "ordered-*": Says(INCOMPLETE, "podManagementPolicy: Parallel")})
     world.expect({"job-*": Says(INCOMPLETE, "parallelism")})
     for each in jobs:
@@ -86,7 +81,7 @@ def test_controllers_that_cannot_reach_the_minimum_are_named(world):
 
 
 def test_a_parallel_stateful_set_scales_and_rolls(world, cli):
-    manifest = replicated("StatefulSet", "db", 3, 3, podManagementPolicy="Parallel")
+    manifest = gang_of_three("StatefulSet", "db", podManagementPolicy="Parallel")
     world.create(node("n1", cpu=2), manifest)
     world.expect({"db-*": {NO_ROOM: 3}})
     assert cli("explain", "statefulset/db", "-o", "json")["gang"]["waiting"] == 3
@@ -100,7 +95,7 @@ def test_a_parallel_stateful_set_scales_and_rolls(world, cli):
 
 
 def test_a_deployment_scales_and_rolls_as_one_gang(world, cli):
-    manifest = replicated("Deployment", "web", 2, 3)
+    manifest = gang_of_three("Deployment", "web", replicas=2)
     world.create(node("n1", cpu=4), manifest)
     world.expect({"web-*": Says(INCOMPLETE, "has enough replicas")})
     change(world, manifest, replicas=5)

@@ -10,25 +10,11 @@ from scheduler.sandbox.manifests import GPU
 from tests.support.denial import Denial
 from tests.support.helm import ROOT
 from tests.support.live_world import eventually, sample
-from tests.support.objects import budget, gang, node, pod, pods, queue
+from tests.support.objects import budget, gang, node, pod, pods, queue, replicated
 from tests.support.steps import BOUND, GONE, NO_ROOM, NOT_ITS_TURN, On, Says
 
 HIGH = {"priority": 10}
-
-
-def deployment(name, replicas, requests, namespace="default", annotations=None):
-    """Its controller replaces a pod as soon as that begins to end."""
-    template = {
-        "metadata": {"labels": {"app": name}, "annotations": annotations or {}},
-        "spec": manifests.pod_spec(requests, restartPolicy="Always"),
-    }
-    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name, "namespace": namespace},
-        "spec": spec,
-    }
+deployment = partial(replicated, "Deployment")  # its controller replaces a pod as soon as that begins to end
 
 
 def evictions(world, cause):
@@ -38,7 +24,7 @@ def evictions(world, cause):
 def test_a_victim_that_is_recreated_at_once_is_evicted_once_and_told_why(world):
     before = evictions(world, "reclaim")
     world.create(queue("q1", guaranteed={"cpu": 3}), queue("q2", guaranteed={"cpu": 5}), node("n1", cpu=5))
-    world.create(pod("one", cpu=1, namespace="q2"), deployment("four", 1, {"cpu": 4}, "q1", {STOP_SECONDS: "2"}))
+    world.create(pod("one", cpu=1, namespace="q2"), deployment("four", 1, {"cpu": 4}, {STOP_SECONDS: "2"}, "q1"))
     world.expect({"one": BOUND, "four-*": BOUND})
     world.create(pod("wanted", cpu=4, namespace="q2"))
     world.expect({"wanted": BOUND, "four-*": {NO_ROOM: 1}})

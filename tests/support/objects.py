@@ -52,6 +52,16 @@ def foreign(name, node_name, gpus=0, **options):
     return pod(name, gpus, schedulerName="default-scheduler", nodeName=node_name, **options)
 
 
+def replicated(kind, name, replicas, requests, annotations=None, namespace="default", **spec):
+    """A Deployment or a StatefulSet."""
+    template = {
+        "metadata": {"labels": {"app": name}, "annotations": annotations or {}},
+        "spec": manifests.pod_spec(requests, restartPolicy="Always"),
+    }
+    spec |= {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+
 def budget(name, labels, *, keeps, of, namespace="default"):
     """Its status is for the bare engine. On a live cluster the disruption controller writes the same."""
     spec = {"selector": {"matchLabels": labels}, "minAvailable": keeps}
