@@ -1,15 +1,16 @@
-"""What comes and goes leaves nothing behind, in the engine or in its metrics."""
+"""What comes and goes leaves nothing behind, in a leader's engine, a standby's or the metrics."""
 
 import gc
 import time
 import tracemalloc
 from functools import lru_cache
+from itertools import product
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
-from scheduler.engine.cycle import cycle
+from scheduler.engine.cycle import cycle, keep_warm
 from scheduler.engine.state import State
 from scheduler.kube.nodes import decode_node
 from scheduler.kube.objects import NodeObject, PodObject
@@ -29,21 +30,28 @@ class Churn:
         self.state, self.now = State(Config()), 0
         self.metrics, self.starts = Metrics(self.state), GangStarts(self.state)
         self.metrics.registry.register(Gauges(self.state, lambda: Health(True, True, {}, {}, {})))
-        self.state.put_node(decode_node(msgspec.convert(node("n1", 160, offers={"pods": 200}), NodeObject)))
+        self.standby = State(Config())
+        for state in (self.state, self.standby):
+            state.put_node(decode_node(msgspec.convert(node("n1", 160, offers={"pods": 200}), NodeObject)))
 
     def serve(self, name):
         """A queue comes with more gangs than fit. Some start, some never do, and then all of it goes."""
-        state, uids = self.state, []
-        state.put_queue(decode_queue(queue(name, guaranteed={"cpu": 1})))
+        states, uids = (self.state, self.standby), []
+        for state in states:
+            state.put_queue(decode_queue(queue(name, guaranteed={"cpu": 1})))
         for index in range(GANGS_PER_QUEUE):
             for manifest in gang(f"{name}-{index}", 2, 1, namespace=name):
                 uids.append(manifest["metadata"].setdefault("uid", manifest["metadata"]["name"]))
-                state.put_pod(decode_pod(msgspec.convert(manifest, PodObject), state.profiles))
+                for state in states:
+                    state.put_pod(decode_pod(msgspec.convert(manifest, PodObject), state.profiles))
         self.settle()
-        assert (len(state.bound), len(state.waiting)) == (160, 40)
-        for uid in uids:
-            state.remove_pod(uid)
-        state.remove_queue(name)
+        assert [(len(state.bound), len(state.waiting)) for state in states] == [(160, 40)] * 2
+        for members in (uids[::2], uids[1::2]):  # so that each gang is short for a moment
+            for state, uid in product(states, members):
+                state.remove_pod(uid)
+            self.settle()
+        for state in states:
+            state.remove_queue(name)
         self.settle()
 
     def settle(self):
@@ -55,10 +63,12 @@ class Churn:
                 self.starts.note_decision(start)
                 for pod in start.pods:
                     self.state.put_pod(replace(pod))
+                    self.standby.put_pod(replace(pod))
                     self.metrics.record_bind(start, pod, "scheduled", self.now)
                     if first := self.starts.note_answer(pod, is_bound=True):
                         self.metrics.record_gang(first, self.now)
-            if plan.wake_at is None or plan.wake_at > self.now + 1:
+            wakes = (plan.wake_at, keep_warm(self.standby, self.now, time.perf_counter).wake_at)
+            if all(moment is None or moment > self.now + 1 for moment in wakes):
                 return
 
     def series(self):

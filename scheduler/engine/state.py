@@ -258,9 +258,9 @@ class State:
             self.remove_pod(pod.uid)
         elif old and pod.phase is Phase.TERMINATING:
             self._note_loss(old)
+        self._count_pods([pod], 1)  # first, or a gang would go with its only member, and its history with it
         self._forget_pod(pod.uid)
         self.bound[pod.uid] = pod
-        self._count_pods([pod], 1)
         self._charge(pod)
         if pod.profile and not pod.queue:  # bound by someone else: the next cycle finds its queue
             self.changes.pods[pod.uid] = None
@@ -318,6 +318,7 @@ class State:
             self.changes.gangs[key] = None
         else:
             del self.gangs[key]
+            self.short_gangs.pop(key, None)
             self.changes.gangs.pop(key, None)
         return gang
 

@@ -209,3 +209,15 @@ def test_a_hold_moves_when_its_node_is_cordoned():
     world.patch("Node", "n2", {"spec": {"unschedulable": False}})
     world.wait(61)
     expect(world, {"large": Says(NO_ROOM, "The nodes are n2.")})
+
+
+def test_namespaces_that_had_a_turn_are_forgotten_once_they_have_no_pods():
+    world = EngineWorld(node("n1", 8))
+    for team in "abc":
+        world.create(pod("small", 1, namespace=team))
+        world.create(pod("large", 8, namespace=team))
+        world.wait(400)
+        expect(world, {"large": HELD})
+        world.delete("Pod", "large")
+        world.delete("Pod", "small")
+    assert world.state.reservations.served == {"default/c"}

@@ -54,6 +54,18 @@ def test_a_replacement_that_came_first_gets_the_room_when_the_member_has_ended()
     expect(world, {"spare": BOUND, "older": NO_ROOM})
 
 
+def test_a_change_to_the_last_running_member_does_not_hide_the_loss():
+    world = EngineWorld(node("n1", 8), gang("g", 2, 4))
+    world.delete("Pod", "g-1")
+    world.wait(60)
+    world.patch("Pod", "g-0", {"metadata": {"labels": {"new": "label"}}})
+    world.create(pod("large", 8, namespace="other"))
+    world.wait(239)
+    expect(world, {"large": NO_ROOM})
+    world.wait(10)
+    expect(world, {"large": BOUND})
+
+
 def test_quota_is_held_too_and_a_hold_ends_after_30_s():
     world = EngineWorld(queue("default", limit={GPU: 8}), node("n1", 16), gang("g", 2, 4), pod("older", 4))
     world.delete("Pod", "g-0")

@@ -26,8 +26,8 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 12
 def release_short_gangs(run: Run) -> None:
     state = run.state
     for key, due in list(state.short_gangs.items()):
-        gang = state.gangs.get(key)
-        if gang is None or not gang.is_short or key in state.released or not staying_members(state, gang):
+        gang = state.gangs[key]
+        if not gang.is_short or key in state.released or not staying_members(state, gang):
             del state.short_gangs[key]
         # What is ready might mend it, or need no room.
         elif due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases:

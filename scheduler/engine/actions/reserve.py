@@ -61,8 +61,14 @@ def reserve_among(run: Run, lines: list[Line]) -> None:
     reservations.next_look = run.now + max(_LEAST_PAUSE, (run.steps - steps) * PAUSE_PER_STEP)
     if reservations.current:
         first = reservations.current.promise.members[0]
-        reservations.served = {first.account} | (set() if first.account in reservations.served else reservations.served)
+        _note_turn(state, first.account, lines)
         run.plan.reservations.append((first.pod.profile, "made"))
+
+
+def _note_turn(state: State, account: str, lines: list[Line]) -> None:
+    """An account's second turn begins a new round. Accounts with no pods are forgotten."""
+    served, in_use = state.reservations.served, state.queues.allocated.keys() | {line.account for line in lines}
+    state.reservations.served = {account} if account in served else {account} | (served & in_use)
 
 
 def _in_order(state: State, lines: list[Line]) -> Iterator[Application]:
