@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import aiohttp
@@ -29,6 +29,7 @@ NO_ANSWER = 0
 _NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 
 Params = Mapping[str, str]
+E = TypeVar("E", bound=Exception)
 
 
 class ApiError(BerthError):
@@ -141,7 +142,7 @@ class Api:
                 async for lines in event_lines(response.content.iter_any()):
                     yield decode_events(lines)
         except _NETWORK_ERRORS as error:
-            raise self._no_answer(error) from error
+            raise self._no_answer(without_frames(error)) from error
 
     async def _exchange(
         self, method: str, path: str, params: Params | None, headers: Params, data: bytes | None
@@ -199,6 +200,12 @@ async def read_if_exists(api: Api, path: str) -> dict[str, Any] | None:
         if error.status != 404:
             raise
         return None
+
+
+def without_frames(error: E) -> E:
+    """For a watch's error, which its reader keeps. That would be a cycle with the frames and their last chunks, and the
+    collector, which counts objects and not bytes, may not come to it for hours."""
+    return error.with_traceback(None)
 
 
 async def event_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:

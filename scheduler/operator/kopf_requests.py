@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 import aiohttp
 import msgspec
 
-from scheduler.kube.api import ApiError, decode_page
+from scheduler.kube.api import ApiError, decode_page, without_frames
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.objects import Json
 from scheduler.operator.deferred_deletions import DeferredDeletions
@@ -42,9 +42,9 @@ class WatchBody:
                 has_advanced |= b'"resourceVersion"' in lines
                 yield lines + b"\n"
         except ApiError as error:
-            failure = error
-        except aiohttp.ClientError:
-            pass  # kopf resumes a cut watch just as one that ended
+            failure = without_frames(error)
+        except aiohttp.ClientError as error:
+            without_frames(error)  # kopf resumes a cut watch just as one that ended
         await self._mirror.end_watch(failure, has_advanced=has_advanced)
         if failure:
             yield _EXPIRED
