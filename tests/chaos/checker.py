@@ -21,7 +21,7 @@ class Pod(NamedTuple):
 
 class Checker:
     def __init__(self, client, nodes, gpus_per_node, limits, patience):
-        self._client, self.nodes = client, nodes
+        self.nodes = nodes
         self.sizes = {}  # of the Jobs that have yet to run whole
         self.violations = {}  # the first of each kind
         self.binds = 0
@@ -61,12 +61,12 @@ class Checker:
         )
 
     def check_finished(self):
-        """Shows one such Job and its pods, since its controller may be the one at fault."""
-        if job := next(iter(self.sizes), None):
-            jobs = self._client.get(path_of("jobs", api="batch/v1"), {"fieldSelector": f"metadata.name={job}"})["items"]
-            pods = self._client.get(path_of("pods"), {"labelSelector": f"job-name={job}"})["items"]
-            shown = [(each["metadata"]["name"], each["spec"].get("nodeName"), each["status"]) for each in jobs + pods]
-            self.violations.setdefault("forgotten", f"{len(self.sizes)} Jobs never ran, such as {job}: {shown}")
+        """Returns the Jobs that lack pods. Their controller stalls if it first sees a pod when that is already ending,
+        as it can after a restart of the API server."""
+        existing = Counter(pod.job for pod in list(self._pods.values()))
+        if forgotten := [job for job, size in self.sizes.items() if existing[job] >= size]:
+            self.violations.setdefault("forgotten", f"{len(forgotten)} Jobs never ran, such as {forgotten[0]}")
+        return self.sizes.keys() - forgotten
 
     def _on_pod(self, raw, deleted):
         source = json.loads(bytes(raw))

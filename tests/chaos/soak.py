@@ -21,6 +21,7 @@ from tests.support.proxy import Proxy
 # Longer than gangTimeout, a failover and the Job controller's back-off together.
 PATIENCE = 120
 MOST_GROWTH = 1.15
+MOST_STALLED = 0.05  # of the Jobs
 
 
 class Soak:
@@ -70,7 +71,10 @@ class Soak:
         deadline = time.monotonic() + PATIENCE + seconds / 2
         while workload.checker.sizes and time.monotonic() < deadline:
             self._tend()
-        workload.checker.check_finished()
+        stalled = workload.checker.check_finished()
+        print(f"Jobs that their controller left without pods: {len(stalled)}")
+        if len(stalled) > MOST_STALLED * gangs:
+            workload.checker.violations["stalled"] = f"{len(stalled)} Jobs lack pods, such as {min(stalled)}"
         return workload.checker.violations
 
     def cut_watches(self):
