@@ -43,7 +43,7 @@ class Churn:
             for manifest in gang(f"{name}-{index}", 2, 1, namespace=name):
                 uids.append(manifest["metadata"].setdefault("uid", manifest["metadata"]["name"]))
                 for state in states:
-                    state.put_pod(decode_pod(msgspec.convert(manifest, PodObject), state.profiles))
+                    state.put_pod(decode_pod(msgspec.convert(manifest, PodObject), state.profiles, self.now))
         self.settle()
         assert [(len(state.bound), len(state.waiting)) for state in states] == [(160, 40)] * 2
         for members in (uids[::2], uids[1::2]):  # so that each gang is short for a moment
