@@ -12,7 +12,7 @@ from scheduler.kube.objects import Json
 from scheduler.operator.deferred_deletions import DeferredDeletions
 
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
-_KOPF_HANDLES = {401, 403, 429, *range(500, 600)}
+_KOPF_HANDLES = {403, 429, *range(500, 600)}
 
 
 class KopfStream(NamedTuple):
@@ -48,6 +48,16 @@ class WatchBody:
         await self._mirror.end_watch(failure, has_advanced=has_advanced)
         if failure:
             yield _EXPIRED
+
+
+async def retry_rejected(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """After a 401 kopf would close its session to log in again, and a watch that opens just then would end kopf.
+    The next try is signed afresh anyway."""
+    response = await send(request)
+    if response.status == 401:
+        response.release()
+        raise aiohttp.ClientConnectionError("the API server does not accept these credentials")
+    return response
 
 
 def kopf_middleware(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareType:

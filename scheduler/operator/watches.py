@@ -16,7 +16,7 @@ from scheduler.kube.objects import Json
 from scheduler.kube.pods import trim_pod
 from scheduler.operator.cache import Cache
 from scheduler.operator.deferred_deletions import NO_NEWS, DeferredDeletions
-from scheduler.operator.kopf_requests import KopfStream, kopf_middleware
+from scheduler.operator.kopf_requests import KopfStream, kopf_middleware, retry_rejected
 
 _MOST_SECONDS_TO_END = 15
 
@@ -55,14 +55,11 @@ async def run_watches(
         register = kopf.on.event(group, version, plural, id=plural, labels={NO_NEWS: kopf.ABSENT}, registry=registry)
         register(_handler(mirror, handle))
         streams[plural] = KopfStream(mirror, DeferredDeletions(cache.was_bound, binds_idle), decode)
-    middleware = kopf_middleware(streams)
-    logins = itertools.count()
 
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.AiohttpSession:
-        if next(logins):  # after a 401, which would otherwise be retried at once, for ever
-            await asyncio.sleep(1)
-        return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=api.new_session(middleware))
+        session = api.new_session(kopf_middleware(streams), retry_rejected)
+        return kopf.AiohttpSession(server=api.credentials.server, aiohttp_session=session)
 
     @kopf.on.cleanup(registry=registry)
     async def cleanup(**_: Any) -> None:

@@ -60,6 +60,15 @@ def test_a_rejected_token_is_replaced(world, proxy, tmp_path, source):
     assert sample(world.berth, "scheduler_api_requests_total", code="401") > 0
 
 
+def test_one_rejected_watch_leaves_the_others_open(world, proxy):
+    world.start(kubeconfig=proxy.kubeconfig)
+    pods, queues = proxy.watches("/pods"), proxy.watches("/queues")
+    proxy.fail_once["/queues"] = 401
+    proxy.cut_watches("/queues")
+    world.berth.process.wait_until(lambda: not proxy.fail_once and proxy.watches("/queues") - queues)
+    assert proxy.watches("/pods") == pods
+
+
 def new_certificate(user):
     """Self-signed, so that the API server accepts it for just as long as it is in the file of authorities."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)

@@ -61,8 +61,11 @@ class Proxy:
     def close(self):
         self._serving.cancel()
 
-    def cut_watches(self):
-        for task in list(self._watches):
+    def watches(self, plural=""):
+        return {task for task, (path, _) in list(self._watches.items()) if path.endswith(plural)}
+
+    def cut_watches(self, plural=""):
+        for task in self.watches(plural):
             task.get_loop().call_soon_threadsafe(task.cancel)
 
     def stall_watches(self):
