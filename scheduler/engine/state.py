@@ -131,10 +131,10 @@ class State:
             if waiter and replace(waiter.pod, nominated=pod.nominated) == pod:  # only a new leader reads that
                 waiter.pod = pod
             else:
-                self._forget_pod(pod.uid)
+                gang = self._replace_pod(pod)
                 waiter = waiter or Waiter(pod)
                 waiter.pod = pod
-                self._add_waiter(waiter)
+                self._add_waiter(waiter, gang)
 
     def remove_pod(self, uid: str) -> None:
         if (pod := self.bound.get(uid)) and pod.takes_room:
@@ -196,7 +196,7 @@ class State:
         if waiter := self.assumed.get(uid):
             self.remove_pod(uid)
             waiter.refusal = waiter.wait = None
-            self._add_waiter(waiter)
+            self._add_waiter(waiter, self._count_pods([waiter.pod], 1))
             if refusal:
                 waiter.wasted_rounds += MOST_WASTED_ROUNDS * waiter.has_preempted
                 self.back_off(waiter, refusal, now)
@@ -206,6 +206,12 @@ class State:
         heapq.heappush(self.backoffs, (now + min(2.0 ** min(waiter.refusals, 16), LONGEST_BACKOFF), uid))
         waiter.refusal, waiter.refusals = refusal, waiter.refusals + 1
         self.changes.pods[uid] = None
+
+    def _replace_pod(self, pod: Pod) -> Gang | None:
+        """The new version is counted first, or a gang would go with its only member, and its history with it."""
+        gang = self._count_pods([pod], 1)
+        self._forget_pod(pod.uid)
+        return gang
 
     def _forget_pod(self, uid: str) -> None:
         if waiter := self.waiting.get(uid):
@@ -219,13 +225,13 @@ class State:
         elif pod := self.nominations.remove(uid):
             self.changes.roomier_nodes.add(pod.node)
 
-    def _add_waiter(self, waiter: Waiter) -> None:
+    def _add_waiter(self, waiter: Waiter, gang: Gang | None) -> None:
         pod = waiter.pod
         self.waiting[pod.uid] = waiter
         self.neighbours.waiting.add(pod)
         self.neighbours.use(pod.pod_rules.queries, 1)
         self.changes.pods[pod.uid] = None
-        if gang := self._count_pods([pod], 1):
+        if gang:
             gang.waiting[pod.uid] = waiter
 
     def _remove_waiters(self, alike: Sequence[Waiter]) -> None:
@@ -258,8 +264,7 @@ class State:
             self.remove_pod(pod.uid)
         elif old and pod.phase is Phase.TERMINATING:
             self._note_loss(old)
-        self._count_pods([pod], 1)  # first, or a gang would go with its only member, and its history with it
-        self._forget_pod(pod.uid)
+        self._replace_pod(pod)
         self.bound[pod.uid] = pod
         self._charge(pod)
         if pod.profile and not pod.queue:  # bound by someone else: the next cycle finds its queue

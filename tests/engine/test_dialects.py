@@ -40,6 +40,18 @@ def test_a_running_gang_is_not_made_short_by_a_change_to_its_group(change):
     assert not world.evicted
 
 
+def test_a_driver_that_is_relabelled_keeps_the_room_that_it_preempted():
+    world = EngineWorld(node("n1", cpu=5), node("n2", cpu=5), pods("low", 2, cpu=5, stops=60))
+    world.create(driver("a")[0])
+    world.create(member("driver", PLUGINS, "a", priority=10))
+    (promise,) = world.state.promises
+    world.patch("Pod", "driver", {"metadata": {"labels": {"new": "label"}}})
+    assert list(world.state.promises) == [promise]
+    world.wait(61)
+    expect(world, {"driver": BOUND})
+    assert len(world.evicted) == 1
+
+
 def test_a_gang_in_a_group_is_mended_and_released_like_any_other():
     world = EngineWorld(node("n1", cpu=1), node("n2", cpu=1), pod_group(PLUGINS, "g", minMember=2), members("g", 2))
     world.create(pod("older", cpu=1))
