@@ -53,6 +53,8 @@ class DeferredDeletions:
 
     async def lines_of(self, body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
         async for lines in event_lines(self._chunks(body)):
+            if not self._binds_idle.is_set():
+                await asyncio.sleep(0)  # for the replies that came with these lines, which make deletions old news
             news, passed = [], ""
             for line in filter(None, lines.split(b"\n")):
                 if self._is_news(event := _decode_event(line)):
