@@ -60,13 +60,14 @@ class Checker:
             for (other, team, gpus), count in waiting.items()
         )
 
-    def check_finished(self):
-        """Returns the Jobs that lack pods. Their controller stalls if it first sees a pod when that is already ending,
-        as it can after a restart of the API server."""
+    def jobs_up_to_their_controller(self):
+        """They lack pods, and are not half Jobs that the scheduler has to deal with."""
         existing = Counter(pod.job for pod in list(self._pods.values()))
-        if forgotten := [job for job, size in self.sizes.items() if existing[job] >= size]:
-            self.violations.setdefault("forgotten", f"{len(forgotten)} Jobs never ran, such as {forgotten[0]}")
-        return self.sizes.keys() - forgotten
+        return [job for job, size in self.sizes.items() if existing[job] < size and job not in self._half_since]
+
+    def check_finished(self):
+        if self.sizes:
+            self.violations.setdefault("forgotten", f"{len(self.sizes)} Jobs never ran, such as {min(self.sizes)}")
 
     def _on_pod(self, raw, deleted):
         source = json.loads(bytes(raw))
