@@ -128,8 +128,9 @@ class Comparison:
                     {"spec": {"schedulingGates": None}},
                 )
             scheduler.process.wait_until(self._all_were_tried)
+            answers = dict(offered)  # a retry that the stop cuts short may have filtered only some nodes
             scheduler.process.stop()
-        return self._load(), offered
+        return self._load(), answers
 
     def _pods(self):
         return self.client.get(path_of("pods"))["items"]
