@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Iterator
 
 from scheduler.kube.api import NO_ANSWER, ApiError
 
@@ -10,11 +11,18 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 8.0
 _TRIES_AFTER_500 = 5
 
 
+def growing_pauses() -> Iterator[float]:
+    pause = _FIRST_PAUSE
+    while True:
+        yield pause * random.uniform(0.75, 1.25)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
 class Retries:
     """The failures of one request."""
 
     def __init__(self) -> None:
-        self._pause = _FIRST_PAUSE
+        self._pauses = growing_pauses()
         self._tries_after_500 = 0
 
     def is_worthwhile(self, error: ApiError) -> bool:
@@ -24,5 +32,4 @@ class Retries:
         return error.status in (NO_ANSWER, 401, 408, 429) or error.status > 500
 
     async def pause(self, error: ApiError) -> None:
-        await asyncio.sleep(max(self._pause * random.uniform(0.75, 1.25), error.retry_after))
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        await asyncio.sleep(max(next(self._pauses), error.retry_after))

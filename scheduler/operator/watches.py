@@ -1,7 +1,6 @@
 """kopf's part: watching pending pods and queues, tuned to do nothing else."""
 
 import asyncio
-import itertools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, cast
@@ -14,6 +13,7 @@ from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.objects import Json
 from scheduler.kube.pods import trim_pod
+from scheduler.kube.retry import growing_pauses
 from scheduler.operator.cache import Cache
 from scheduler.operator.deferred_deletions import NO_NEWS, DeferredDeletions
 from scheduler.operator.kopf_requests import KopfStream, kopf_middleware, retry_rejected
@@ -38,7 +38,7 @@ class _EndlessBackoff:
     """kopf ends the operator when its delays run out. An outage should be sat out instead."""
 
     def __iter__(self) -> Iterator[float]:
-        return itertools.chain((0.2, 0.5, 1, 2, 4), itertools.repeat(8))
+        return growing_pauses()
 
 
 async def run_watches(
