@@ -21,6 +21,7 @@ from tests.support.proxy import Proxy
 # Longer than gangTimeout, a failover and the Job controller's back-off together.
 PATIENCE = 120
 MOST_GROWTH = 1.15
+MOST_RESUBMITTED = 0.05  # of the Jobs. More would point to back-offs that needless evictions have lengthened
 
 
 class Soak:
@@ -71,6 +72,8 @@ class Soak:
         while workload.checker.sizes and time.monotonic() < deadline:
             self._tend()
         workload.checker.check_finished()
+        if workload.resubmitted > MOST_RESUBMITTED * gangs:
+            workload.checker.violations["stalled"] = f"{workload.resubmitted} Jobs had to be submitted again"
         return workload.checker.violations
 
     def cut_watches(self):

@@ -19,7 +19,7 @@ class Workload:
         self.client, self.draw = client, draw
         self.submitted = self.resubmitted = 0
         self._serial = itertools.count()
-        self._work_ends, self._lacking_since = {}, {}
+        self._requests, self._work_ends, self._lacking_since = {}, {}, {}
         self.nodes = [self._add_node() for _ in range(nodes)]
         for team, limit in LIMITS.items():
             client.create(manifests.namespace(team))
@@ -28,18 +28,18 @@ class Workload:
         self.checker = Checker(client, self.nodes, GPUS_PER_NODE, LIMITS, patience)
 
     def submit(self):
-        self._create_job()
+        team, size, gpus = self.draw.choice(list(LIMITS)), self.draw.randint(2, 5), self.draw.choice([1, 1, 2, 4])
+        spec = manifests.pod_spec({GPU: gpus}, priorityClassName="urgent" * (self.draw.random() < 0.1))
+        self._create_job(team, size, spec)
         self.submitted += 1
 
-    def _create_job(self):
-        team, size, gpus = self.draw.choice(list(LIMITS)), self.draw.randint(2, 5), self.draw.choice([1, 1, 2, 4])
+    def _create_job(self, team, size, spec):
         name = f"{team}-{self.submitted + self.resubmitted}"
-        spec = manifests.pod_spec({GPU: gpus}, priorityClassName="urgent" * (self.draw.random() < 0.1))
         job = manifests.job({"name": name, "namespace": team}, size, {"berth.dev/min-members": str(size)}, spec)
         # Otherwise the controller's back-off doubles with each pod lost, and not with each time.
         job["spec"] |= {"completionMode": "Indexed", "backoffLimitPerIndex": 1000}
         self._persist(lambda: self.client.create(job))
-        self.checker.sizes[name] = size
+        self.checker.sizes[name], self._requests[name] = size, (team, size, spec)
 
     def finish_whole_jobs(self):
         now = time.monotonic()
@@ -49,13 +49,13 @@ class Workload:
 
     def resubmit_stalled_jobs(self):
         """The Job controller never replaces a pod that was already ending when it first saw it, as after a restart of
-        the API server. A user would submit another Job."""
+        the API server. A user would submit the Job again."""
         now, lacking = time.monotonic(), self.checker.jobs_up_to_their_controller()
         self._lacking_since = {job: self._lacking_since.get(job, now) for job in lacking}
         for job, since in self._lacking_since.items():
             if now - since > STALL_SECONDS:
                 self._delete_job(job)
-                self._create_job()
+                self._create_job(*self._requests[job])
                 self.resubmitted += 1
 
     def _delete_job(self, name):
