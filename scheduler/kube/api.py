@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -12,6 +11,7 @@ import msgspec
 from yarl import URL
 
 from scheduler.kube.credentials import Credentials
+from scheduler.kube.session import signed_session
 from scheduler.model.errors import BerthError
 
 JSON = "application/json"
@@ -86,7 +86,7 @@ class Api:
         self.credentials = credentials
         self._observe = observe
         self._timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=patience)
-        self._server = str(URL(credentials.server)).rstrip("/")
+        self._server = credentials.server
         self._session = self.new_session()
 
     async def __aenter__(self) -> Self:
@@ -96,17 +96,7 @@ class Api:
         await self._session.close()
 
     def new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            request_class=self._request_class(),
-            headers={"User-Agent": f"berth/{version('berth-scheduler')}"},
-            skip_auto_headers=["Accept-Encoding"],
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=self.credentials.proxy,
-            timeout=self._timeout,
-            read_bufsize=2**20,
-            middlewares=(*middlewares, self._sign),
-        )
+        return signed_session(self.credentials, self._timeout, (*middlewares, self._count))
 
     async def get(self, path: str, params: Params | None = None, accept: str = JSON) -> bytes:
         return await self._exchange("GET", path, params, {"Accept": accept}, None)
@@ -162,31 +152,13 @@ class Api:
         return response
 
     def _no_answer(self, error: Exception) -> ApiError:
-        server = URL(self._server).origin()  # without any user and password
-        return ApiError(NO_ANSWER, f"no answer from the API server at {server}: {str(error) or 'timed out'}")
+        return ApiError(NO_ANSWER, f"no answer from the API server at {self._server}: {str(error) or 'timed out'}")
 
-    def _request_class(self) -> type[aiohttp.ClientRequest]:
-        credentials = self.credentials
-
-        class Request(aiohttp.ClientRequest):
-            """Connections are pooled by TLS context, so none that was made with an old certificate is used again."""
-
-            def __init__(self, *arguments: Any, **options: Any) -> None:
-                options["ssl"] = credentials.tls
-                super().__init__(*arguments, **options)
-
-        return Request
-
-    async def _sign(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if authorization := self.credentials.proof.token():
-            request.headers["Authorization"] = authorization
-        request.server_hostname = self.credentials.tls_server_name
+    async def _count(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         status = NO_ANSWER
         try:
             response = await send(request)
             status = response.status
-            if status == 401:
-                self.credentials.proof.note_rejection()
             return response
         finally:
             if self._observe:

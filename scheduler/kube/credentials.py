@@ -25,7 +25,7 @@ _POD_NAMESPACE = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namesp
 
 @dataclass(frozen=True)
 class Credentials:
-    server: str
+    server: str  # with no user or password, so it may be printed
     namespace: str
     tls_server_name: str | None
     proxy: str | None = field(repr=False)
@@ -65,7 +65,8 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
         raise BerthError(f"cannot use {source}: {_without_secrets(error)}") from None
 
     proxy = explicit_proxy or _proxy_from_environment(settings.host)
-    return Credentials(settings.host, namespace, settings.tls_server_name, proxy, proof)
+    server = str(URL(settings.host).with_user(None)).rstrip("/")
+    return Credentials(server, namespace, settings.tls_server_name, proxy, proof)
 
 
 class Proof:
