@@ -5,12 +5,9 @@ import re
 from collections.abc import Container
 from datetime import datetime
 from sys import intern
-from typing import Any
-
-import msgspec
 
 from scheduler.kube.dialects.registry import decode_declaration
-from scheduler.kube.objects import POD_SCHEDULED, Json, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
 from scheduler.kube.sharing import shared_labels
@@ -19,26 +16,6 @@ from scheduler.kube.unsupported import find_unsupported
 from scheduler.model import names
 from scheduler.model.pods import Phase, Pod
 from scheduler.model.rules import NO_POD_RULES, NodeRules
-
-read_pod = msgspec.json.Decoder(PodObject).decode
-
-
-def trim_pod(raw: msgspec.Raw | bytes) -> Any:
-    """As plain data, but only what Berth reads, which takes a quarter of the time to build."""
-    try:
-        return msgspec.to_builtins(read_pod(raw))
-    except ValueError:  # whoever decodes it next names the cause
-        return msgspec.json.decode(raw)
-
-
-def outline_pod(pod: Json) -> Json:
-    """What can be read of any pod: who it is and how far it has come, but not what it asks for."""
-    kept = {
-        "spec": ("schedulerName", "nodeName", "schedulingGates"),
-        "status": ("phase", "conditions", "nominatedNodeName"),
-    }
-    parts = {part: {key: pod[part][key] for key in keys if key in pod.get(part, ())} for part, keys in kept.items()}
-    return {"metadata": pod["metadata"], **parts}
 
 
 def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) -> Pod | None:

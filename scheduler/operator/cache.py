@@ -19,7 +19,8 @@ from scheduler.kube.facts import FACT_STREAMS
 from scheduler.kube.mirror import Mirror, identify
 from scheduler.kube.nodes import NODES
 from scheduler.kube.objects import POD_SCHEDULED, Condition, Json, PodObject, find_condition
-from scheduler.kube.pods import decode_pod, outline_pod, read_pod
+from scheduler.kube.pod_json import outline_pod, read_pod
+from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue, is_served
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.arrivals import ArrivalClock

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from scheduler.kube import writes
 from scheduler.kube.api import Api, ApiError, read_if_exists
 from scheduler.kube.objects import Json, PodObject
-from scheduler.kube.pods import decode_pod, outline_pod
+from scheduler.kube.pod_json import outline_pod
+from scheduler.kube.pods import decode_pod
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
 from scheduler.operator.cache import Cache

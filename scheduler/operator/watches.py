@@ -12,7 +12,7 @@ from scheduler.kube import queues
 from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.objects import Json
-from scheduler.kube.pods import trim_pod
+from scheduler.kube.pod_json import trim_pod
 from scheduler.kube.retry import growing_pauses
 from scheduler.operator.cache import Cache
 from scheduler.operator.deferred_deletions import NO_NEWS, DeferredDeletions

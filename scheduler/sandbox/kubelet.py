@@ -8,7 +8,7 @@ import msgspec
 from scheduler.kube.api import STRATEGIC_PATCH, Api, ApiError, path_of
 from scheduler.kube.mirror import Mirror, follow
 from scheduler.kube.objects import Metadata, PodObject
-from scheduler.kube.pods import read_pod
+from scheduler.kube.pod_json import read_pod
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.sandbox.client import Object

@@ -8,7 +8,8 @@ from kubernetes.utils import parse_quantity
 
 from scheduler.bench.realistic import dress
 from scheduler.kube.objects import PodObject
-from scheduler.kube.pods import decode_pod, read_pod, trim_pod
+from scheduler.kube.pod_json import read_pod, trim_pod
+from scheduler.kube.pods import decode_pod
 from scheduler.model.resources import parse_thousandths, parse_totals, to_quantity
 from scheduler.model.selectors import selector_of
 from tests.differential.clusters import Generator
