@@ -9,7 +9,15 @@ import typer
 
 from scheduler.model.errors import BerthError
 
-Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: KUBECONFIG, then ~/.kube/config.")]
+
+def _path_unless_empty(text: str) -> Path | None:
+    return Path(text) if text else None
+
+
+Kubeconfig = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", parser=_path_unless_empty, help="Default: KUBECONFIG, then ~/.kube/config."),
+]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to use.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's namespace.")]
 Output = Annotated[Literal["text", "json"], typer.Option("--output", "-o")]

@@ -2,39 +2,38 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any
 
 import aiohttp
+from yarl import URL
 
 from scheduler.kube.credentials import Credentials
+from scheduler.kube.credentials.routes import SOCKS_ERRORS
 
 
 def signed_session(
     credentials: Credentials, timeout: aiohttp.ClientTimeout, middlewares: Sequence[aiohttp.ClientMiddlewareType]
 ) -> aiohttp.ClientSession:
-    class Request(aiohttp.ClientRequest):
-        """Connections are pooled by TLS context, so none that was made with an old certificate is used again."""
-
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            options["ssl"] = credentials.tls
-            super().__init__(*arguments, **options)
+    proof = credentials.proof
 
     async def sign(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        if authorization := credentials.proof.token():
+        if authorization := proof.authorization():
             request.headers["Authorization"] = authorization
-        request.server_hostname = credentials.tls_server_name
-        response = await send(request)
+        try:
+            response = await send(request)
+        except SOCKS_ERRORS as error:
+            raise aiohttp.ClientConnectionError(f"SOCKS proxy: {error}") from None
+        except aiohttp.ClientResponseError as error:  # as when a proxy refuses. kopf would end, and not try again
+            raise aiohttp.ClientConnectionError(str(error)) from None
         if response.status == 401:
-            credentials.proof.note_rejection()
+            proof.note_rejection()
         return response
 
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        request_class=Request,
-        headers={"User-Agent": f"berth/{version('berth-scheduler')}"},
+    return credentials.route.session(
+        URL(credentials.server).scheme,
+        lambda: proof.tls,
+        headers=[("User-Agent", f"berth/{version('berth-scheduler')}"), *credentials.impersonation],
         skip_auto_headers=["Accept-Encoding"],
         cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=credentials.proxy,
         timeout=timeout,
         read_bufsize=2**20,
         middlewares=(*middlewares, sign),

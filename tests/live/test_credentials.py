@@ -2,18 +2,15 @@
 
 import json
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from scheduler.kube import credentials
 from scheduler.kube.api import path_of
-from scheduler.sandbox.cluster import Sandbox
 from scheduler.sandbox.schedulers import start_berth
 from tests.support.helm import NAMESPACE
+from tests.support.identity import FlaggedSandbox, new_certificate
 from tests.support.live_world import eventually, sample
 from tests.support.objects import node, pod
 from tests.support.steps import BOUND
@@ -35,7 +32,7 @@ def write_credentials(directory, source, **status):
     expiry = {"expirationTimestamp": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")} if source == "expiring" else {}
     (directory / "status").write_text(json.dumps(status | expiry))
     command = {"command": sys.executable, "args": ["-c", PLUGIN, str(directory / "status")]}
-    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", **command}}
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never", **command}}
 
 
 def with_user(kubeconfig, user, directory):
@@ -69,31 +66,17 @@ def test_one_rejected_watch_leaves_the_others_open(world, proxy):
     assert proxy.watches("/pods") == pods
 
 
-def new_certificate(user):
-    """Self-signed, so that the API server accepts it for just as long as it is in the file of authorities."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string(f"CN={user},O=system:masters")
-    day = timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    certificate = builder.sign(key, hashes.SHA256()).public_bytes(pem)
-    return {"clientCertificateData": certificate.decode(), "clientKeyData": private.decode()}
-
-
 @pytest.fixture(scope="module")
-def trusting():
+def trusting(tmp_path_factory):
     """A sandbox that accepts client certificates, and the way to say which."""
-    with Sandbox(controllers=False, kubelet=False) as sandbox:
-        authorities = sandbox.directory / "clients.crt"
+    authorities = tmp_path_factory.mktemp("authorities") / "clients.crt"
 
-        def trust(certificate):
-            (sandbox.directory / "next.crt").write_text(certificate["clientCertificateData"])
-            (sandbox.directory / "next.crt").replace(authorities)
+    def trust(certificate):
+        authorities.with_name("next.crt").write_text(certificate["clientCertificateData"])
+        authorities.with_name("next.crt").replace(authorities)
 
-        trust(new_certificate("nobody"))
-        sandbox.api_server.command = [*sandbox.api_server.command, f"--client-ca-file={authorities}"]
-        sandbox.restart_api_server()
+    trust(new_certificate("nobody"))
+    with FlaggedSandbox({"client-ca-file": authorities}) as sandbox:
         yield sandbox, trust
 
 
@@ -117,14 +100,14 @@ def test_a_rejected_certificate_is_replaced(trusting, tmp_path, source):
 
 @pytest.mark.parametrize("source", ["files", "expiring"])
 def test_a_certificate_is_renewed_before_it_is_rejected(sandbox, tmp_path, source, monkeypatch):
-    monkeypatch.setattr(credentials, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr(credentials.proof, "_REFRESH_SECONDS", 0)
     user = write_credentials(tmp_path, source, **new_certificate("old"))
     loaded = credentials.load_credentials(with_user(sandbox.kubeconfig, user, tmp_path))
     first = loaded.tls
     write_credentials(tmp_path, source, **new_certificate("new"))
 
     def check():
-        loaded.proof.token()
+        loaded.proof.authorization()
         assert loaded.tls is not first
 
     eventually(check)
