@@ -3,34 +3,15 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-import msgspec
-
 from scheduler.engine.cycle import cycle
-from scheduler.engine.state import State
-from scheduler.model.config import Config
 from scheduler.model.storage import Capacity
-from scheduler.operator.cache import Cache
+from tests.support.caches import new_cache, raw, stored
 from tests.support.objects import node, pod
 from tests.support.volumes import capacity
 
 
-def stored(manifest, uid, created=None):
-    timestamp = (created or datetime.now(UTC)).isoformat()
-    return manifest | {"metadata": manifest["metadata"] | {"uid": uid, "creationTimestamp": timestamp}}
-
-
-def raw(manifest):
-    return msgspec.Raw(msgspec.json.encode(manifest))
-
-
 def bound(uid, **options):
     return raw(stored(pod("p", 1, nodeName="n1", **options), uid))
-
-
-def new_cache():
-    cache = Cache(State(Config()), lambda: None)
-    cache.nodes.on_object(raw(stored(node("n1", 1), "node")), False)
-    return cache
 
 
 def test_a_server_clock_that_runs_ahead_gives_no_negative_age():

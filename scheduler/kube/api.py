@@ -11,6 +11,7 @@ import msgspec
 from yarl import URL
 
 from scheduler.kube.credentials import Credentials
+from scheduler.kube.decoding import decode_plain, decoder, tolerant
 from scheduler.kube.session import signed_session
 from scheduler.model.errors import BerthError
 
@@ -59,8 +60,9 @@ class WatchEvent(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-decode_page = msgspec.json.Decoder(Page).decode
-decode_events = msgspec.json.Decoder(WatchEvent).decode_lines
+decode_page = decoder(Page)
+decode_events = tolerant(msgspec.json.Decoder(WatchEvent).decode_lines)
+_decode_status = decoder(_Status)
 
 
 def plural_of(kind: str) -> str:
@@ -167,7 +169,7 @@ class Api:
 
 async def read_if_exists(api: Api, path: str) -> dict[str, Any] | None:
     try:
-        return msgspec.json.decode(await api.get(path), type=dict[str, Any])
+        return msgspec.convert(decode_plain(await api.get(path)), dict[str, Any])
     except ApiError as error:
         if error.status != 404:
             raise
@@ -187,7 +189,7 @@ async def event_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         lines, _, rest = (rest + chunk).rpartition(b"\n")
         earlier, _, last = lines.rpartition(b"\n")
         if last and (event := decode_events(last)[0]).type == "ERROR":  # the server sends nothing after one
-            status = msgspec.json.decode(event.object, type=_Status)
+            status = _decode_status(event.object)
             yield earlier
             raise ApiError(status.code, status.message)
         yield lines
@@ -196,7 +198,7 @@ async def event_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     message = f"{response.status} {response.reason}"
     with suppress(msgspec.DecodeError):  # a proxy's error page, say
-        message = msgspec.json.decode(await response.read(), type=_Status).message
+        message = _decode_status(await response.read()).message
     if response.status == 401:
         message = f"the API server does not accept these credentials: {message}"
     retry_after = response.headers.get("Retry-After", "")

@@ -2,7 +2,7 @@
 
 from scheduler.engine.cluster.facts import Fact
 from scheduler.kube.mirror import Stream
-from scheduler.kube.objects import LabelSelector, Object, Part
+from scheduler.kube.objects import LabelSelector, Metadata, Object, Part
 from scheduler.kube.pod_rules import decode_selector
 from scheduler.kube.storage import STORAGE_STREAMS
 from scheduler.model.budgets import Budget
@@ -30,6 +30,11 @@ def _budget(source: _Budget) -> Budget:
     return Budget(metadata.namespace, metadata.name, decode_selector(source.spec.selector), allowed)
 
 
+def _strictest_budget(metadata: Metadata) -> Budget:
+    """Stands for a budget that cannot be read. It may cover any pod of its namespace."""
+    return Budget(metadata.namespace, metadata.name, (), 0)
+
+
 class _PriorityClass(Object, frozen=True):
     value: int = 0
     preemption_policy: str = ""
@@ -41,7 +46,7 @@ def _priority_class(source: _PriorityClass) -> PriorityClass:
 
 FACT_STREAMS: tuple[Stream[Fact], ...] = (
     Stream("namespaces", "", Object, lambda each: Namespace(each.metadata.name, each.metadata.labels)),
-    Stream("poddisruptionbudgets", "policy", _Budget, _budget),
+    Stream("poddisruptionbudgets", "policy", _Budget, _budget, _strictest_budget),
     Stream("priorityclasses", "scheduling.k8s.io", _PriorityClass, _priority_class),
     *STORAGE_STREAMS,
 )

@@ -4,18 +4,20 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import structlog
 
 from scheduler.kube.api import JSON, NO_ANSWER, Api, ApiError, Params, path_of
-from scheduler.kube.objects import Identified, Identity, Part
+from scheduler.kube.decoding import UNREADABLE, Data, decoder, tolerant
+from scheduler.kube.objects import Identified, Identity, Metadata, Object, Part
 from scheduler.kube.retry import Retries
 
 log = structlog.get_logger()
 T = TypeVar("T")
-_identified = msgspec.json.Decoder(Identified)
+_read_identified, _read_object = decoder(Identified), decoder(Object)
 _STEADY_SECONDS = 2
 _CANNOT_RESUME = (410, 504)  # the resourceVersion is too old, or newer than a restored server has
 
@@ -28,13 +30,28 @@ class Stream(Generic[T]):
     group: str
     schema: type[Part]
     convert: Callable[[Any], T]
+    # What to assume of an object that cannot be read, where it is not safe to assume that there is none.
+    assume: Callable[[Metadata], T] | None = None
 
     @property
     def path(self) -> str:
         return path_of(self.plural, api=f"{self.group}/v1".lstrip("/"))
 
-    def decode(self, raw: msgspec.Raw | bytes) -> T:
-        return self.convert(msgspec.json.decode(raw, type=self.schema))
+    @cached_property
+    def _read(self) -> Callable[[Data], Part]:
+        return decoder(self.schema)
+
+    def decode(self, raw: Data) -> T:
+        return self.convert(self._read(raw))
+
+    def decode_unreadable(self, raw: Data) -> T | None:
+        """What takes the place of an object that `decode` has failed on, if anything does."""
+        if not self.assume:
+            return None
+        try:
+            return self.assume(_read_object(raw).metadata)
+        except UNREADABLE:
+            return self.assume(Metadata(**msgspec.structs.asdict(identify(raw))))
 
 
 class Mirror:
@@ -114,8 +131,8 @@ class Mirror:
             self.set_watching(True)
 
 
-def identify(raw: msgspec.Raw | bytes) -> Identity:
-    return _identified.decode(raw).metadata
+def identify(raw: Data) -> Identity:
+    return _read_identified(raw).metadata
 
 
 async def follow(
@@ -128,8 +145,12 @@ async def follow(
     *,
     may_go: bool = False,
 ) -> None:
-    """Call `handle(object, deleted)` for every object and every change, for ever or, if it `may_go`, until a 404."""
-    since = ""
+    """Call `handle(object, deleted)` for every object and every change, for ever or, if it `may_go`, until a 404.
+
+    If `handle` cannot parse an object, it is called again with a repaired copy. If it cannot read a value, that is
+    logged and the stream goes on. So it should decode before it changes anything.
+    """
+    since, handle = "", _isolating(handle, mirror.name)
     while True:
         failure, first = None, since
         try:
@@ -150,6 +171,21 @@ async def follow(
             if error.status in _CANNOT_RESUME:
                 since = ""
         await mirror.end_watch(failure, has_advanced=since != first)
+
+
+def _isolating(handle: Callable[[msgspec.Raw, bool], None], stream: str) -> Callable[[msgspec.Raw, bool], None]:
+    def handle_or_skip(raw: msgspec.Raw, deleted: bool) -> None:
+        try:
+            handle_tolerantly(raw, deleted)
+        except UNREADABLE as error:
+            log_unreadable(stream, identify(raw), error)
+
+    handle_tolerantly = tolerant(handle)
+    return handle_or_skip
+
+
+def log_unreadable(stream: str, it: Identity, error: Exception) -> None:
+    log.error("cannot read an object", stream=stream, namespace=it.namespace, name=it.name, error=str(error)[:200])
 
 
 async def _list(

@@ -1,7 +1,7 @@
 from sys import intern
 
 from scheduler.kube.mirror import Stream
-from scheduler.kube.objects import NodeObject
+from scheduler.kube.objects import Metadata, NodeObject
 from scheduler.model.nodes import CORDON, Node
 from scheduler.model.resources import parse_totals
 
@@ -15,4 +15,9 @@ def decode_node(source: NodeObject) -> Node:
     return Node(intern(source.metadata.name), allocatable, labels, taints)
 
 
-NODES = Stream("nodes", "", NodeObject, decode_node)
+def _closed_node(metadata: Metadata) -> Node:
+    """Stands for a node that cannot be read. It takes no pod, but those on it still count in their zone."""
+    return Node(metadata.name, {}, metadata.labels, (CORDON,))
+
+
+NODES = Stream("nodes", "", NodeObject, decode_node, _closed_node)

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from scheduler.kube.api import Api, ApiError, Params, path_of
+from scheduler.kube.decoding import decode_plain
 from scheduler.kube.objects import Json, Part, Quantities
 from scheduler.model.config import Config, parse_duration
 from scheduler.model.errors import BerthError
@@ -29,7 +30,7 @@ def queue_path(name: str = "") -> str:
 
 async def list_queues(api: Api, params: Params | None = None) -> list[Json]:
     try:
-        return list(msgspec.json.decode(await api.get(queue_path(), params))["items"])
+        return list(decode_plain(await api.get(queue_path(), params))["items"])
     except ApiError as error:
         if error.status != 404:
             raise

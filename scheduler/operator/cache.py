@@ -5,7 +5,6 @@ Pods come on two streams, pending and bound, and a bind shows on them in either 
 
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,13 +12,14 @@ import structlog
 from msgspec.structs import replace
 
 from scheduler.engine.state import State
+from scheduler.kube.decoding import UNREADABLE, decode_plain
 from scheduler.kube.dialects.ownership import GroupKey, named_groups
 from scheduler.kube.dialects.registry import BY_API
 from scheduler.kube.facts import FACT_STREAMS
-from scheduler.kube.mirror import Mirror, identify
+from scheduler.kube.mirror import Mirror
 from scheduler.kube.nodes import NODES
 from scheduler.kube.objects import POD_SCHEDULED, Condition, Json, PodObject, find_condition
-from scheduler.kube.pod_json import outline_pod, read_pod
+from scheduler.kube.pod_json import decode_salvaged, read_pod, salvage_pod
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue, is_served
 from scheduler.model.waits import Reason, Wait
@@ -107,39 +107,28 @@ class Cache:
             self.wake()
 
     def _take_in_pending(self, uid: str, body: Json, kind: str | None) -> None:
-        is_ours = body["spec"].get("schedulerName") in self.state.profiles
-        if not is_ours:
-            with suppress(ValueError):
-                self._pending_outsiders.put(uid, named_groups(msgspec.convert(body, PodObject)))
-        if uid in self.state.bound and uid not in self.state.assumed:
-            return
-        if is_ours or uid in self.nominees or body.get("status", {}).get("nominatedNodeName"):
-            try:
-                self._put_unbound(body, kind)
-            except ValueError as error:
-                log.error("cannot read a pending pod", uid=uid, error=str(error))
-                if is_ours:
-                    detail, remedy = str(error)[:200], "correct that value, or recreate the pod"
-                    fault = Wait(Reason.INVALID_SPEC, "Berth cannot read the pod", remedy, detail)
-                    self._put_unbound(outline_pod(body), kind, fault)
-                else:
-                    self._drop_pending(uid)
+        try:
+            self._put_unbound(msgspec.convert(body, PodObject), kind)
+        except UNREADABLE as error:
+            detail, remedy = str(error)[:200], "correct that value, or recreate the pod"
+            log.error("cannot read a pending pod in full", uid=uid, error=detail)
+            fault = Wait(Reason.INVALID_SPEC, "Berth cannot read the pod", remedy, detail)
+            self._put_unbound(salvage_pod(body), kind, fault)
 
     def on_bound_pod(self, raw: msgspec.Raw, deleted: bool) -> None:
+        profiles = self.state.profiles
         try:
             source = read_pod(raw)
-            pod = None if deleted else decode_pod(source, self.state.profiles)
-            uid = source.metadata.uid
-            if source.spec.scheduler_name in self.state.profiles:
-                self._note_group(*named_groups(source))
-            else:
-                self._bound_outsiders.put(uid, named_groups(source))
-        except ValueError as error:
-            uid = identify(raw).uid
-            log.error("cannot read a bound pod, so its last known room stays taken", uid=uid, error=str(error))
-            if not deleted:
-                return
-            pod = None
+            pod = None if deleted else decode_pod(source, profiles)
+        except UNREADABLE as error:
+            source = salvage_pod(decode_plain(raw))
+            log.error("cannot read a bound pod in full", uid=source.metadata.uid, error=str(error)[:200])
+            pod = None if deleted else decode_salvaged(source, profiles, self.state.bound.get(source.metadata.uid))
+        uid = source.metadata.uid
+        if source.spec.scheduler_name in profiles:
+            self._note_group(*named_groups(source))
+        else:
+            self._bound_outsiders.put(uid, named_groups(source))
         if self._is_following(uid):
             self.note_bound(uid)
         if pod:
@@ -169,11 +158,15 @@ class Cache:
         self._bound_outsiders.drop(uid)
         self.state.remove_pod(uid)
 
-    def _put_unbound(self, body: Json, kind: str | None, fault: Wait | None = None) -> None:
-        source = msgspec.convert(body, PodObject)
-        if source.spec.scheduler_name in self.state.profiles:
+    def _put_unbound(self, source: PodObject, kind: str | None, fault: Wait | None = None) -> None:
+        uid, is_ours = source.metadata.uid, source.spec.scheduler_name in self.state.profiles
+        if not is_ours:
+            self._pending_outsiders.put(uid, named_groups(source))
+        if uid in self.state.bound and uid not in self.state.assumed:
+            return
+        if is_ours:
             self._put_pending(source, fault, is_new=kind == "ADDED")
-        else:
+        elif uid in self.nominees or source.status.nominated_node_name:
             self._put_nominee(source)
 
     def _put_pending(self, source: PodObject, fault: Wait | None, *, is_new: bool) -> None:

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import msgspec
-import structlog
 
 from scheduler.engine.state import State
-from scheduler.kube.mirror import Mirror, Stream, identify
+from scheduler.kube.decoding import UNREADABLE
+from scheduler.kube.mirror import Mirror, Stream, identify, log_unreadable
 
-log = structlog.get_logger()
 K = TypeVar("K")
 T = TypeVar("T")
 
@@ -63,14 +62,13 @@ class Collection(Generic[T]):
     def on_object(self, raw: msgspec.Raw, deleted: bool) -> None:
         it = identify(raw)
         try:
-            if deleted:
-                self.objects.drop(it.uid)
-            else:
-                self.objects.put(it.uid, (it.namespace, it.name), self.stream.decode(raw))
-        except ValueError as error:
-            log.error(
-                "cannot read an object, so it is not used", stream=self.mirror.name, name=it.name, error=str(error)
-            )
+            value = None if deleted else self.stream.decode(raw)
+        except UNREADABLE as error:
+            log_unreadable(self.mirror.name, it, error)
+            value = self.stream.decode_unreadable(raw)
+        if value is None:
             self.objects.drop(it.uid)
+        else:
+            self.objects.put(it.uid, (it.namespace, it.name), value)
         if self._state.changes:
             self._wake()

@@ -11,8 +11,9 @@ from collections.abc import AsyncIterator, Callable
 import aiohttp
 import msgspec
 
-from scheduler.kube.api import event_lines
-from scheduler.kube.objects import Identified
+from scheduler.kube.api import decode_events, event_lines
+from scheduler.kube.decoding import Data, decode_plain, decoder
+from scheduler.kube.objects import Identified, Json
 
 # Handlers skip a deletion with this label, which halves kopf's work on it. No real object can have such a key.
 NO_NEWS = "no news"
@@ -27,7 +28,7 @@ class _Event(msgspec.Struct, gc=False):
     object: Identified
 
 
-_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_event = decoder(_Event)
 
 
 def _deletion(uid: str, *labels: str) -> bytes:
@@ -36,8 +37,14 @@ def _deletion(uid: str, *labels: str) -> bytes:
 
 
 class DeferredDeletions:
-    def __init__(self, is_end_known: Callable[[str], bool], binds_idle: asyncio.Event) -> None:
-        self._is_end_known, self._binds_idle = is_end_known, binds_idle
+    def __init__(
+        self,
+        is_end_known: Callable[[str], bool],
+        binds_idle: asyncio.Event,
+        trim: Callable[[Data], Json] = decode_plain,
+    ) -> None:
+        """`trim` makes of an object what kopf is shown. An object that its own parser refused would end kopf."""
+        self._is_end_known, self._binds_idle, self.trim = is_end_known, binds_idle, trim
         self._owed: deque[bytes] = deque()
         self._shown: set[str] = set()  # to kopf, since the last list began
         self._unlisted: set[str] = set()  # shown before that, and not since
@@ -58,7 +65,9 @@ class DeferredDeletions:
             news, passed = [], ""
             for line in filter(None, lines.split(b"\n")):
                 if self._is_news(event := _decode_event(line)):
-                    news.append(line)
+                    news.append(
+                        msgspec.json.encode({"type": event.type, "object": self.trim(decode_events(line)[0].object)})
+                    )
                     passed = ""
                 else:
                     passed = event.object.metadata.resource_version

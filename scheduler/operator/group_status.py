@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-import msgspec
-
 from scheduler.engine.work.gangs import Gang
 from scheduler.kube.api import MERGE_PATCH, Api, ApiError, path_of, read_if_exists
 from scheduler.kube.dialects.base import Counts
 from scheduler.kube.dialects.ownership import GroupKey, is_ours, waiting_owner_path
 from scheduler.kube.dialects.volcano import Volcano
+from scheduler.kube.mirror import identify
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import WAITING, Phase
@@ -69,9 +68,9 @@ class GroupStatus:
             return
         if self._leadership.term:
             path = path_of("podgroups", name, namespace=namespace, api=body["apiVersion"]) + stream.status_path
-            written = msgspec.json.decode(await self._api.send("PATCH", path, patch, MERGE_PATCH))
+            written = identify(await self._api.send("PATCH", path, patch, MERGE_PATCH))
             known.writes += 1
-            if written["metadata"]["resourceVersion"] == body["metadata"]["resourceVersion"]:
+            if written.resource_version == body["metadata"]["resourceVersion"]:
                 stream.status_path = "/status"  # it was dropped, so this CRD has the subresource after all
                 self.note(known.fact.key)
 

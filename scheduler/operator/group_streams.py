@@ -10,6 +10,7 @@ import structlog
 
 from scheduler.engine.state import State
 from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.decoding import decode_plain
 from scheduler.kube.dialects.base import ObjectDialect
 from scheduler.kube.dialects.ownership import GroupKey
 from scheduler.kube.discovery import find_served
@@ -114,7 +115,7 @@ class GroupStream:
             self._wake()
 
     def _on_object(self, raw: msgspec.Raw, deleted: bool) -> None:
-        body = msgspec.json.decode(raw)
+        body = decode_plain(raw)
         metadata = body["metadata"]
         uid, key = metadata["uid"], (self.dialect.api, metadata["namespace"], metadata["name"])
         if deleted:
@@ -126,6 +127,8 @@ class GroupStream:
             # These are most of its size, and are not needed again.
             for part, field in ((body, "spec"), (metadata, "managedFields"), (metadata, "annotations")):
                 part.pop(field, None)
+            if not isinstance(body.get("status", {}), dict):  # a CRD with no schema takes anything
+                del body["status"]
             self.objects.put(uid, key, known)
             self._on_group(key)
         if self._state.changes:

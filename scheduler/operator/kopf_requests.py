@@ -1,6 +1,6 @@
 """What Berth does to kopf's lists and watches, as a middleware of the HTTP client that it gives kopf."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import Any, NamedTuple, cast
 
 import aiohttp
@@ -18,7 +18,6 @@ _KOPF_HANDLES = {403, 429, *range(500, 600)}
 class KopfStream(NamedTuple):
     mirror: Mirror
     deletions: DeferredDeletions
-    decode: Callable[[msgspec.Raw], Json]  # a listed object
 
 
 class WatchBody:
@@ -67,7 +66,7 @@ def kopf_middleware(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareT
         plural, query = request.url.name, request.url.query
         if plural not in streams:
             return await send(request)
-        mirror, deletions, _ = stream = streams[plural]
+        mirror, deletions = stream = streams[plural]
         mirror.set_watching(False)
         if "watch" not in query and "continue" not in query:
             mirror.begin_list()
@@ -96,7 +95,7 @@ def kopf_middleware(streams: dict[str, KopfStream]) -> aiohttp.ClientMiddlewareT
 async def _take_page(response: aiohttp.ClientResponse, stream: KopfStream, *, is_first: bool) -> None:
     """kopf gets the page as it is decoded here, in place of decoding it all again."""
     page = decode_page(await response.read())
-    items, is_last = [stream.decode(item) for item in page.items or ()], not page.metadata.token
+    items, is_last = [stream.deletions.trim(item) for item in page.items or ()], not page.metadata.token
     stream.mirror.expect(uids := [item["metadata"]["uid"] for item in items])
     stream.deletions.note_page(uids, is_first=is_first, is_last=is_last)
     if is_last:

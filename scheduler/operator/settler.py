@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from scheduler.kube import writes
 from scheduler.kube.api import Api, ApiError, read_if_exists
+from scheduler.kube.decoding import UNREADABLE
 from scheduler.kube.objects import Json, PodObject
-from scheduler.kube.pod_json import outline_pod
+from scheduler.kube.pod_json import decode_salvaged, salvage_pod
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
@@ -58,10 +59,9 @@ class Settler:
         try:
             source = msgspec.convert(body, PodObject)
             return source, decode_pod(source, self._state.profiles)
-        except ValueError:  # its last known room stays taken
-            source = msgspec.convert(outline_pod(body), PodObject)
-            pod = decode_pod(source, self._state.profiles)
-            return source, pod and replace(pod, requests=known.requests, holdings=known.holdings)
+        except UNREADABLE:
+            source = salvage_pod(body)
+            return source, decode_salvaged(source, self._state.profiles, known)
 
     async def _read(self, pod: Pod) -> Json | None:
         retries = Retries()

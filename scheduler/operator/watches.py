@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import kopf
-import msgspec
 
 from scheduler.kube import queues
 from scheduler.kube.api import CONNECT_SECONDS, PAGE_SIZE, WATCH_SECONDS, Api
+from scheduler.kube.decoding import decode_plain
 from scheduler.kube.mirror import Mirror
 from scheduler.kube.objects import Json
 from scheduler.kube.pod_json import trim_pod
@@ -48,13 +48,13 @@ async def run_watches(
     registry = kopf.OperatorRegistry()
     watched = (
         (("", "v1", "pods"), cache.pending, trim_pod, cache.on_pending_pod),
-        ((queues.GROUP, queues.VERSION, queues.PLURAL), cache.queues, msgspec.json.decode, cache.on_queue),
+        ((queues.GROUP, queues.VERSION, queues.PLURAL), cache.queues, decode_plain, cache.on_queue),
     )
     streams = {}
-    for (group, version, plural), mirror, decode, handle in watched:
+    for (group, version, plural), mirror, trim, handle in watched:
         register = kopf.on.event(group, version, plural, id=plural, labels={NO_NEWS: kopf.ABSENT}, registry=registry)
         register(_handler(mirror, handle))
-        streams[plural] = KopfStream(mirror, DeferredDeletions(cache.was_bound, binds_idle), decode)
+        streams[plural] = KopfStream(mirror, DeferredDeletions(cache.was_bound, binds_idle, trim))
 
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.AiohttpSession:

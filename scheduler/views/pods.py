@@ -1,12 +1,13 @@
 """Pods, and what their conditions say of why they wait."""
 
+from contextlib import suppress
 from datetime import datetime
 
-import msgspec
-
-from scheduler.kube.api import Api, path_of, read_if_exists
+from scheduler.kube.api import Api, decode_page, path_of, read_if_exists
+from scheduler.kube.decoding import UNREADABLE, Data, decode_plain
 from scheduler.kube.dialects.registry import decode_declaration
-from scheduler.kube.objects import POD_SCHEDULED, Part, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
+from scheduler.kube.pod_json import read_pod, salvage_pod
 from scheduler.kube.pods import phase_of
 from scheduler.model import names
 from scheduler.model.pods import WAITING, Phase
@@ -44,20 +45,23 @@ class PodView(View):
     wait: WaitView | None
 
 
-class _PodList(Part, frozen=True):
-    items: list[PodObject] | None = None
-
-
 async def find_pod(api: Api, namespace: str, name: str) -> PodObject | None:
     body = await read_if_exists(api, path_of("pods", name, namespace=namespace))
-    return msgspec.convert(body, PodObject) if body else None
+    return salvage_pod(body) if body else None
 
 
 async def list_pods(api: Api, namespace: str) -> list[PodObject]:
     # From the API server's cache, which is several times quicker and at most moments behind.
     listed = await api.get(path_of("pods", namespace=namespace), {"resourceVersion": "0"})
-    pods = msgspec.json.decode(listed, type=_PodList).items or []
+    pods = map(_read_listed, decode_page(listed).items or ())
     return sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name))
+
+
+def _read_listed(raw: Data) -> PodObject:
+    try:
+        return read_pod(raw)
+    except UNREADABLE:
+        return salvage_pod(decode_plain(raw))
 
 
 def pod_view(pod: PodObject) -> PodView:
@@ -87,7 +91,14 @@ def wait_view(pod: PodObject) -> WaitView:
         return WaitView("", f"The scheduler {scheduler} has not reported on it yet", "", remedy, None, who)
     cause, detail, remedy = split_message(condition.message)
     remedy = remedy or f"that is the word of {scheduler}; for Berth to schedule it, set its schedulerName"
-    return WaitView(condition.reason, cause, detail, remedy, condition.last_probe_time, who)
+    return WaitView(condition.reason, cause, detail, remedy, _if_readable(condition.last_probe_time), who)
+
+
+def _if_readable(timestamp: str | None) -> str | None:
+    """The API server takes the year 0, and Python does not."""
+    with suppress(ValueError):
+        return timestamp if timestamp and datetime.fromisoformat(timestamp) else None
+    return None
 
 
 def queue_name(pod: PodObject) -> str | None:

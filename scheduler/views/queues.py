@@ -1,6 +1,7 @@
 """The queue tree with its usage."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,8 +11,9 @@ import msgspec
 
 from scheduler.engine.cluster.queues import QueueTree
 from scheduler.kube import lease
-from scheduler.kube.api import Api, ApiError, path_of
-from scheduler.kube.objects import Condition, Part, find_condition
+from scheduler.kube.api import Api, ApiError, decode_page, path_of
+from scheduler.kube.decoding import UNREADABLE, decoder
+from scheduler.kube.objects import Condition, Json, Object, Part, find_condition
 from scheduler.kube.queues import decode_queue, list_queues
 from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
 from scheduler.model.resources import parse_totals, to_quantities
@@ -42,6 +44,22 @@ class _Status(Part, frozen=True):
     share: float = 0
     conditions: tuple[Condition, ...] = ()
 
+    def __post_init__(self) -> None:
+        parse_totals(self.allocated), parse_totals(self.pending)
+        if not math.isfinite(self.share):
+            raise ValueError("the share is not a number")
+
+
+class _LeaseSpec(Part, frozen=True):
+    renew_time: datetime | None = None
+
+
+class _Lease(Object, frozen=True):
+    spec: _LeaseSpec = _LeaseSpec()
+
+
+_decode_lease = decoder(_Lease)
+
 
 async def read_queues(api: Api) -> list[QueueView]:
     """Depth first, so that each queue follows its parent."""
@@ -49,11 +67,7 @@ async def read_queues(api: Api) -> list[QueueView]:
     tree = QueueTree()
     tree.specs = {spec.name: spec for spec in map(decode_queue, bodies)}
     tree.rebuild()
-    statuses = {DEFAULT_QUEUE: default_usage} | {
-        body["metadata"]["name"]: msgspec.convert(body["status"], _Status, strict=False)
-        for body in bodies
-        if "status" in body
-    }
+    statuses = {DEFAULT_QUEUE: default_usage} | {body["metadata"]["name"]: _status_of(body) for body in bodies}
     children: defaultdict[str, list[str]] = defaultdict(list)
     for name in sorted(tree.queues):
         _, *above = tree.path(name)
@@ -65,6 +79,13 @@ async def read_queues(api: Api) -> list[QueueView]:
             yield from below(name)
 
     return list(below(""))
+
+
+def _status_of(body: Json) -> _Status | None:
+    """None if there is none that can be read. The scheduler soon writes one."""
+    with suppress(KeyError, *UNREADABLE):
+        return msgspec.convert(body["status"], _Status, strict=False)
+    return None
 
 
 def _view(tree: QueueTree, name: str, status: _Status | None, is_down: bool) -> QueueView:
@@ -88,19 +109,21 @@ def _view(tree: QueueTree, name: str, status: _Status | None, is_down: bool) -> 
 
 async def _read_lease(api: Api) -> tuple[_Status | None, bool]:
     """The default queue's usage, and whether Berth is known to be down. Unknown unless the caller may list Leases."""
-    with suppress(ApiError, KeyError, ValueError):
+    with suppress(ApiError, KeyError, *UNREADABLE):
         path, named = path_of("leases", api=f"{lease.GROUP}/v1"), {"fieldSelector": f"metadata.name={lease.NAME}"}
-        leases = msgspec.json.decode(await api.get(path, named))["items"]
+        leases = decode_page(await api.get(path, named)).items or []
         # Anyone can make a Lease of that name in a namespace of their own; Berth's has been there longest.
-        live = [each for each in leases if _is_live(each["spec"])]
+        live = [each.metadata for each in map(_if_live, leases) if each]
         if not live:
             return None, bool(leases)
-        metadata = min((each["metadata"] for each in live), key=lambda each: each["creationTimestamp"])
-        usage = msgspec.json.decode(metadata["annotations"][DEFAULT_USAGE], type=_Status, strict=False)
-        parse_totals(usage.allocated | usage.pending)
-        return usage, False
+        metadata = min(live, key=lambda each: each.creation_timestamp or datetime.now(UTC))
+        return msgspec.json.decode(metadata.annotations[DEFAULT_USAGE], type=_Status, strict=False), False
     return None, False
 
 
-def _is_live(spec: dict[str, str]) -> bool:
-    return "renewTime" in spec and abs(datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])) < _LEASE_SLACK
+def _if_live(raw: msgspec.Raw) -> _Lease | None:
+    with suppress(*UNREADABLE):
+        found = _decode_lease(raw)
+        if found.spec.renew_time and abs(datetime.now(UTC) - found.spec.renew_time) < _LEASE_SLACK:
+            return found
+    return None
