@@ -1,7 +1,7 @@
 """How each queue stands, for Queue status and for gauges."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -11,11 +11,14 @@ from scheduler.engine.state import State
 from scheduler.engine.work.applications import Waiter
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Phase
+from scheduler.model.rationing import take_fairly
 from scheduler.model.resources import Amounts, Totals, add
 from scheduler.model.waits import Reason
 
 # Stands for the queue of pods that no queue takes, so that their own text never becomes a metric label.
 NO_QUEUE = ""
+# Pods can make up resource names without end, and a summary has to fit in a status or an annotation.
+MOST_RESOURCES, MOST_UNKNOWN_RESOURCES = 100, 16
 
 
 @dataclass(slots=True)
@@ -35,7 +38,7 @@ class Census:
     """Waiting pods by queue. They can be counted a few at a time, since there may be 150,000."""
 
     def __init__(self) -> None:
-        self._requests: Counter[tuple[str, Amounts]] = Counter()
+        self._requests: Counter[tuple[str, str, Amounts]] = Counter()  # by queue and namespace
         self._reasons: Counter[tuple[str, Reason]] = Counter()
         self._gangs: set[tuple[str, Reason, GangKey]] = set()
         self._earliest: dict[str, float] = {}
@@ -45,7 +48,7 @@ class Census:
             pod, name = waiter.pod, queue_of(waiter.account)
             if pod.phase is Phase.GATED:
                 continue
-            self._requests[name, pod.requests] += 1
+            self._requests[name, pod.namespace, pod.requests] += 1
             if pod.arrived < self._earliest.get(name, math.inf):
                 self._earliest[name] = pod.arrived
             if waiter.wait:
@@ -65,10 +68,33 @@ class Census:
         for name, reason, _ in self._gangs:
             if name in summaries:
                 summaries[name].waiting_gangs[reason] += 1
-        for (name, requests), count in self._requests.items():
+        pending: defaultdict[str, defaultdict[str, Totals]] = defaultdict(lambda: defaultdict(dict))
+        for (name, namespace, requests), count in self._requests.items():
             for queue in tree.path(name):
-                add(summaries[queue.name].pending, requests, count)
+                add(pending[queue.name][namespace], requests, count)
+        for name, summary in summaries.items():
+            _set_amounts(summary, list(pending[name].values()), state.nodes.offered)
         return summaries
+
+
+def _set_amounts(summary: QueueSummary, pending: list[Totals], offered: Totals) -> None:
+    """Fill in what is pending, given by namespace, and cut both totals to MOST_RESOURCES.
+
+    Resources that the queue has terms for come first, and then those that a node offers. Of the rest, a few are shown,
+    taken from each namespace in turn.
+    """
+    for totals in pending:
+        add(summary.pending, totals.items())
+    terms = summary.queue.guaranteed | summary.queue.limit
+    used = summary.allocated.keys() | summary.pending.keys()
+    known = sorted(used & terms.keys()) + sorted((used & offered.keys()) - terms.keys())
+    # Sorted, so that the same pods always give the same status.
+    others = sorted(sorted(each.keys() - known) for each in (*pending, summary.allocated))
+    shown = [*known, *take_fairly(others, MOST_UNKNOWN_RESOURCES)][:MOST_RESOURCES]
+    summary.allocated, summary.pending = (
+        {resource: totals[resource] for resource in shown if resource in totals}
+        for totals in (summary.allocated, summary.pending)
+    )
 
 
 def summarize(state: State) -> dict[str, QueueSummary]:

@@ -2,13 +2,15 @@
 
 import asyncio
 import itertools
+import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 
 from scheduler.kube.api import METADATA_LIST, Api, ApiError, path_of
-from scheduler.kube.lease import POLL_EVERY, Lease
+from scheduler.kube.lease import DURATION, POLL_EVERY, Lease
 from scheduler.kube.mirror import identify
 from scheduler.kube.retry import Retries
 from scheduler.operator.cache import Cache
@@ -23,11 +25,22 @@ class Leadership:
         self._terms = itertools.count(1)
         self._term = 0 if lease else next(self._terms)
         self.has_resigned = False
+        self._behind_since = math.inf  # when it took the Lease, until it has caught up with the last leader
+        self._obstacle = ""
 
     @property
     def term(self) -> int:
         """0 while standing by. What was decided in one term is never written in another."""
         return self._term if self.lease is None or self.lease.is_held else 0
+
+    @property
+    def problem(self) -> str:
+        """Why this replica does not lead although no other does. Empty for a leader, and for a standby behind one."""
+        if not self.lease:
+            return ""
+        if self.lease.is_held and time.monotonic() - self._behind_since > DURATION:
+            return f"holds the Lease, but cannot lead: {self._obstacle}"
+        return self.lease.problem
 
     @property
     def seconds_left(self) -> int:
@@ -67,10 +80,13 @@ class Leadership:
         with suppress(TimeoutError):
             async with asyncio.timeout(_MOST_SECONDS_BEHIND) as patience:
                 if not self._term:
+                    self._behind_since = time.monotonic()
+                    self._obstacle = "the list of the last leader's pods has not come"
                     newest = await self._newest_bound_version(cache)
+                    self._obstacle = "the watch of bound pods has not shown all the last leader's"
                     while cache.bound.version < newest:
                         await asyncio.sleep(0.02)
-                    self._term = next(self._terms)
+                    self._term, self._behind_since = next(self._terms), math.inf
                 log.info("leading")
                 on_lead()
                 while True:
@@ -90,4 +106,5 @@ class Leadership:
                         newest = max([newest, *(int(identify(item).resource_version) for item in page.items or ())])
                 return newest
             except ApiError as error:
+                self._obstacle = f"cannot list the last leader's pods: {error}"
                 await retries.pause(error)

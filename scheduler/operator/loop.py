@@ -7,10 +7,11 @@ import msgspec
 import structlog
 
 from scheduler.engine.cycle import cycle, keep_warm
-from scheduler.engine.handover import write_memo
+from scheduler.engine.handover import read_memo, write_memo
 from scheduler.engine.plan import Plan, Start
 from scheduler.engine.state import State
 from scheduler.kube.api import Api
+from scheduler.kube.decoding import UNREADABLE
 from scheduler.model.memo import Memo
 from scheduler.model.names import MEMO
 from scheduler.model.pods import Pod
@@ -49,12 +50,11 @@ class Loop:
         if not self.binder.is_full:
             self._woken.set()
 
-    def lease_annotations(self) -> dict[str, str]:
-        """The last leader's memo stays until this term has taken it in."""
-        annotations = self.queue_reports.lease_annotations
-        if self._state.inherited is None and self._term == self._leadership.term:
-            return annotations | {MEMO: msgspec.json.encode(write_memo(self._state, time.monotonic())).decode()}
-        return annotations
+    def memo(self) -> str | None:
+        """None until this term has taken in the last leader's memo, which stays on the Lease until then."""
+        if self._state.inherited is None and self._term and self._term == self._leadership.term:
+            return msgspec.json.encode(write_memo(self._state, time.monotonic())).decode()
+        return None
 
     async def run(self) -> None:
         while True:
@@ -78,9 +78,9 @@ class Loop:
     def _read_memo(self) -> Memo:
         lease = self._leadership.lease
         try:
-            return msgspec.json.decode(lease.found.get(MEMO, "{}") if lease else "{}", type=Memo)
-        except msgspec.DecodeError as error:
-            log.warning("cannot read the last leader's memo, so timers begin again", error=str(error))
+            return read_memo(lease.found.get(MEMO, "{}") if lease else "{}", self._state.config)
+        except UNREADABLE as error:
+            log.warning("cannot read the last leader's memo, so timers begin again", error=str(error)[:200])
             return Memo()
 
     def _apply(self, plan: Plan, term: int) -> None:

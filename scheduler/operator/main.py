@@ -17,6 +17,7 @@ from scheduler.kube.mirror import follow
 from scheduler.kube.preflight import check_cluster
 from scheduler.model.config import Config
 from scheduler.model.errors import BerthError
+from scheduler.model.names import DEFAULT_USAGE, MEMO
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.loop import Loop
 from scheduler.operator.server import serve
@@ -50,7 +51,7 @@ class Operator:
         self._stop_watches = asyncio.Event()
         metrics.registry.register(Gauges(state, self._health))
         if leadership.lease:
-            leadership.lease.annotations = self._loop.lease_annotations
+            leadership.lease.notes = {MEMO: self._loop.memo, DEFAULT_USAGE: self._loop.queue_reports.default_usage}
 
     async def run(self, listen: str) -> None:
         self._catch_signals()
@@ -143,6 +144,6 @@ class Operator:
         )
 
     def _why_not_ready(self) -> str:
-        """A standby is ready too, or a rolling update would wait for it for ever."""
+        """A standby behind a leader is ready too, or a rolling update would wait for it for ever."""
         stale = [mirror.name for mirror in self._loop.cache.mirrors if not mirror.is_current]
-        return f"waiting for {', '.join(stale)}" if stale else ""
+        return f"waiting for {', '.join(stale)}" if stale else self._leadership.problem

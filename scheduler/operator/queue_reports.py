@@ -10,7 +10,7 @@ from scheduler.engine.summary import Census, QueueSummary
 from scheduler.kube import queue_status
 from scheduler.kube.api import Api
 from scheduler.kube.objects import Json
-from scheduler.model.names import DEFAULT_QUEUE, DEFAULT_USAGE
+from scheduler.model.names import DEFAULT_QUEUE
 from scheduler.operator.cache import Cache
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import Write
@@ -28,7 +28,11 @@ class QueueReports:
         self._api, self._cache, self._state = api, cache, cache.state
         self._leadership, self._attempt = leadership, attempt
         self._changed = asyncio.Event()
-        self.lease_annotations: dict[str, str] = {}
+        self._default: QueueSummary | None = None
+
+    def default_usage(self) -> str | None:
+        """The built-in queue's figures, for the Lease. None until this replica has counted them."""
+        return json.dumps(queue_status.encode_usage(self._default)) if self._default else None
 
     def note_cycle(self) -> None:
         self._changed.set()
@@ -57,7 +61,7 @@ class QueueReports:
         return census.summaries(self._state), spent + time.monotonic() - began
 
     async def _publish(self, summaries: dict[str, QueueSummary]) -> None:
-        self.lease_annotations = {DEFAULT_USAGE: json.dumps(queue_status.encode_usage(summaries[DEFAULT_QUEUE]))}
+        self._default = summaries[DEFAULT_QUEUE]
         for name, summary in summaries.items():
             body = self._cache.queue_objects.get(name)
             if body and (status := queue_status.encode_status(summary, body)) != body.get("status"):
