@@ -410,3 +410,91 @@ spec:
           resources: [leases]
           namespaces: ["berth-system"]
           verbs: [get, create, update]
+
+---
+# Source: berth/templates/admissionpolicy.yaml
+# Keeps tenants from writing what Berth reads back from pods, and from using Berth's PriorityClass. See docs/trust.md.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Ignore  # a fault in the policy must never stop the cluster's pods
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
+  # Nearly all requests end here, which costs the API server much less than validating them.
+  matchConditions:
+    - name: needs-a-right
+      expression: |-
+        request.userInfo.username != "system:serviceaccount:berth-system:berth"
+        && !('system:nodes' in request.userInfo.?groups.orValue([])) && (
+        (request.kind.kind == 'Binding' || request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"])
+          && size(['berth.dev/admitted-queue', 'berth.dev/gang-run', 'berth.dev/elastic', 'berth.dev/run-minimum', 'berth.dev/run-priority']
+          .filter(key, request.operation == 'CREATE' ? object.metadata.?annotations[?key].hasValue()
+          : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])) > 0
+        || request.operation == 'UPDATE' && request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"] && has(dyn(oldObject).spec.nodeName)
+          && object.metadata.?labels[?'berth.dev/gang'] != oldObject.metadata.?labels[?'berth.dev/gang']
+        || request.?subResource.orValue('') == 'status' && request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"]
+          && (dyn(object).status.?nominatedNodeName != dyn(oldObject).status.?nominatedNodeName
+          || dyn(object).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled')
+          != dyn(oldObject).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled'))
+        || request.operation == 'CREATE' && request.kind.kind == 'Pod' && request.namespace != "berth-system"
+          && dyn(object).spec.?priorityClassName.orValue('') == "berth")
+  validations:
+    - expression: |-
+        !((request.kind.kind == 'Binding' || request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"])
+          && size(['berth.dev/admitted-queue', 'berth.dev/gang-run', 'berth.dev/elastic', 'berth.dev/run-minimum', 'berth.dev/run-priority']
+          .filter(key, request.operation == 'CREATE' ? object.metadata.?annotations[?key].hasValue()
+          : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])) > 0)
+        || authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
+      reason: Forbidden
+      messageExpression: |-
+        'Only Berth sets or changes ' +
+        ['berth.dev/admitted-queue', 'berth.dev/gang-run', 'berth.dev/elastic', 'berth.dev/run-minimum', 'berth.dev/run-priority']
+          .filter(key, request.operation == 'CREATE' ? object.metadata.?annotations[?key].hasValue()
+          : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]).join(', ')
+        + ', when it binds a pod. '
+        + (request.operation == 'CREATE' ? 'Remove that from the annotations.' : 'Leave that annotation as it is.')
+    - expression: |-
+        !(request.operation == 'UPDATE' && request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"] && has(dyn(oldObject).spec.nodeName)
+          && object.metadata.?labels[?'berth.dev/gang'] != oldObject.metadata.?labels[?'berth.dev/gang'])
+        || authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
+      reason: Forbidden
+      message: The label berth.dev/gang cannot change once a pod is bound. Create a new pod in the other gang.
+    # The cluster's controllers may write any pod's status.
+    - expression: |-
+        !(request.?subResource.orValue('') == 'status' && request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"]
+          && (dyn(object).status.?nominatedNodeName != dyn(oldObject).status.?nominatedNodeName
+          || dyn(object).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled')
+          != dyn(oldObject).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled')))
+        || ['patch', 'update'].exists(verb, authorizer.group('').resource('pods').subresource('status').check(verb).allowed())
+      reason: Forbidden
+      message: Only Berth sets the nominatedNodeName and the PodScheduled condition of its pods. Leave them as they are.
+    # Another release may share the class. Its pods are known by what their service account may do.
+    - expression: |-
+        !(request.operation == 'CREATE' && request.kind.kind == 'Pod' && request.namespace != "berth-system"
+          && dyn(object).spec.?priorityClassName.orValue('') == "berth")
+        || authorizer.serviceAccount(request.namespace, dyn(object).spec.?serviceAccountName.orValue('default'))
+          .group('').resource('pods').subresource('binding').check('create').allowed()
+      reason: Forbidden
+      message: The PriorityClass berth is for Berth's own pods. Name another.
+---
+# Source: berth/templates/admissionpolicy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: berth
+  validationActions: [Deny]

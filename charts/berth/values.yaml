@@ -45,6 +45,8 @@ resources:
   requests: {cpu: 500m, memory: 768Mi}
 
 priorityClassName: ""  # default: one that the chart creates
+admissionPolicy:
+  enabled: true  # keeps tenants from forging what Berth writes on pods, and from using its PriorityClass
 flowSchema:
   enabled: true  # gives the Lease's renewals the API server's leader-election priority
 networkPolicy:
