@@ -48,13 +48,16 @@ def decode_plain(data: Data) -> Any:
 
 
 def repair(data: Data) -> msgspec.Raw:
-    """Put null in place of whatever is nested deeper than DEEPEST, and U+FFFD in place of whatever is not Unicode."""
+    """Put U+FFFD in place of whatever is not Unicode, and prune."""
     text = str(data, errors="replace").encode()
-    text = _LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", text)
-    return msgspec.Raw(_prune(text) if text.count(b"{") + text.count(b"[") > DEEPEST else text)
+    return prune(_LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", text))
 
 
-def _prune(text: bytes) -> bytes:
+def prune(data: Data) -> msgspec.Raw:
+    """Put null in place of whatever is nested deeper than DEEPEST."""
+    text = bytes(data)
+    if text.count(b"{") + text.count(b"[") <= DEEPEST:
+        return msgspec.Raw(text)
     # In arrays, since a page of a list can have millions of brackets.
     codes = np.frombuffer(text.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
     steps = _NESTING[codes]
@@ -63,4 +66,4 @@ def _prune(text: bytes) -> bytes:
     is_too_deep = np.cumsum(steps[brackets]) > DEEPEST
     crossings = brackets[np.diff(is_too_deep, prepend=False)]  # in, out, in, out
     kept = zip_longest([0, *(crossings[1::2] + 1)], crossings[::2])
-    return b"null".join(text[start:end] for start, end in kept)
+    return msgspec.Raw(b"null".join(text[start:end] for start, end in kept))

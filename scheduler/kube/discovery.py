@@ -12,6 +12,8 @@ async def find_served(api: Api, plural: str, group: str, versions: Iterable[str]
         try:
             await api.get(path_of(plural, namespace=namespace, api=api_version), {"limit": "1"})
         except ApiError as error:
+            if error.status == 500 and await _is_installed(api, plural, api_version):
+                return api_version  # the server cannot read the first object: see `listing.py`
             # A list of what is not installed is forbidden before it is not found.
             if error.status != 404 and (error.status != 403 or await _is_installed(api, plural, api_version)):
                 raise

@@ -122,6 +122,11 @@ class Mirror:
             self.set_watching(False)
             await self._retries.pause(failure or ApiError(NO_ANSWER, "the watch ended"))
 
+    def set_polled(self) -> None:
+        """The copy has just been made true by other means than a watch."""
+        self._listed, self._unhandled, self.lists = True, set(), self.lists or 1
+        self.set_watching(True)
+
     def set_absent(self) -> None:
         """The server has no such collection, so an empty copy is a true one."""
         self.heard_at = time.monotonic()

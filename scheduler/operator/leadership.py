@@ -83,7 +83,7 @@ class Leadership:
                     self._behind_since = time.monotonic()
                     self._obstacle = "the list of the last leader's pods has not come"
                     newest = await self._newest_bound_version(cache)
-                    self._obstacle = "the watch of bound pods has not shown all the last leader's"
+                    self._obstacle = "the watch of bound pods has yet to show the last leader's binds"
                     while cache.bound.version < newest:
                         await asyncio.sleep(0.02)
                     self._term, self._behind_since = next(self._terms), math.inf

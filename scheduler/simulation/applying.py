@@ -19,4 +19,4 @@ def applied(stored: Manifest, written: Manifest) -> Manifest:
     labels, annotations = old.metadata.labels | new.metadata.labels, old.metadata.annotations | new.metadata.annotations
     metadata = replace(old.metadata, labels=labels, annotations=annotations)
     merged = Outline(metadata, old.spec | new.spec, new.status or old.status)
-    return replace(written, raw=msgspec.Raw(msgspec.json.encode(merged)), is_stored=True)
+    return replace(written, raw=msgspec.Raw(msgspec.json.encode(merged)), is_stored=True, is_edited=True)

@@ -3,10 +3,15 @@
 import asyncio
 
 from scheduler.kube.api import Api, ApiError, path_of, plural_of
+from scheduler.kube.decoding import decoder
 from scheduler.kube.discovery import find_served
+from scheduler.kube.listing import list_all, list_readable
+from scheduler.kube.mirror import identify
 from scheduler.model.errors import BerthError
 from scheduler.simulation.kinds import KINDS, WORKLOADS
-from scheduler.simulation.manifest import CLUSTER, Head, Manifest, read
+from scheduler.simulation.manifest import CLUSTER, Head, Manifest
+
+_read_head = decoder(Head)
 
 
 async def read_cluster(api: Api) -> list[Manifest]:
@@ -34,8 +39,9 @@ async def _list(api: Api, group: str, kind: str) -> list[Manifest]:
     api_version = f"{group}/v1".lstrip("/") if versions == ("v1",) else await find_served(api, plural, group, versions)
     if not api_version:
         return []
-    return [
-        Manifest.of(CLUSTER, api_version, kind, read(raw, Head).metadata, raw)
-        async for page in api.pages(path_of(plural, api=api_version), {})
-        for raw in page.items or ()
-    ]
+    if kind == "PodGroup":
+        namespaces = [identify(each).name for each in await list_all(api, path_of("namespaces"))]
+        items = (await list_readable(api, plural, api_version, "", namespaces)).items
+    else:
+        items = await list_all(api, path_of(plural, api=api_version))
+    return [Manifest.of(CLUSTER, api_version, kind, _read_head(raw).metadata, raw) for raw in items]

@@ -9,13 +9,16 @@ from pathlib import Path
 
 import msgspec
 
+from scheduler.kube.decoding import UNREADABLE, tolerant
 from scheduler.model.errors import BerthError
-from scheduler.simulation.manifest import UNREADABLE, Head, Manifest, describe, read
+from scheduler.simulation.manifest import Head, Manifest, describe, read
 from scheduler.simulation.yaml_documents import yaml_documents
 
 LARGEST_FILE = 2**30
 _LARGEST_FLOW_YAML = 2**20  # a larger file that begins like JSON is broken JSON, and is not parsed again
 _DEEPEST_LIST = 5
+_split_values = tolerant(msgspec.json.Decoder(msgspec.Raw).decode_lines)
+_read_items = tolerant(msgspec.json.Decoder(list[msgspec.Raw] | None).decode)
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -37,8 +40,8 @@ def parse(name: str, text: bytes) -> Iterator[Manifest]:
         else:
             for count, raw in enumerate(values, 1):
                 yield from _unpack(f"{name}, document {count}" if len(values) > 1 else name, raw)
-    except RecursionError as error:
-        raise BerthError(f"{name}: {describe(error)}") from None
+    except RecursionError:  # YAML's aliases can stack up to any depth
+        raise BerthError(f"{name}: it is nested too deeply") from None
 
 
 def _files_in(directory: Path) -> list[Path]:
@@ -69,7 +72,7 @@ def _json_values(name: str, text: bytes) -> list[msgspec.Raw] | None:
     if not re.match(rb"\s*[{\[]", text):
         return None
     try:
-        return msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
+        return _split_values(text)
     except msgspec.DecodeError as error:
         if b"\n---" in text or (len(text) <= _LARGEST_FLOW_YAML and not name.endswith(".json")):
             return None
@@ -83,7 +86,7 @@ def _unpack(
 ) -> Iterator[Manifest]:
     try:
         if memoryview(raw)[0] in b"[n":  # an array, or null
-            head = Head(kind="List", items=msgspec.json.decode(raw, type=list[msgspec.Raw] | None))
+            head = Head(kind="List", items=_read_items(raw))
         else:
             head = read(raw, Head)
     except UNREADABLE as error:

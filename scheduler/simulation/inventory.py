@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from scheduler.kube.decoding import UNREADABLE
 from scheduler.model.errors import BerthError
 from scheduler.simulation.applying import applied
 from scheduler.simulation.kinds import KINDS, Kind
-from scheduler.simulation.manifest import UNREADABLE, Manifest
+from scheduler.simulation.manifest import Manifest
 
 _NEW_UID = "simulated-"
 

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from scheduler.engine.cluster.facts import Fact
 from scheduler.engine.state import State
+from scheduler.kube.decoding import UNREADABLE
 from scheduler.kube.dialects.registry import BY_API
-from scheduler.kube.nodes import decode_node
+from scheduler.kube.nodes import NODES, decode_node
 from scheduler.kube.objects import Metadata, NodeObject, PodObject
+from scheduler.kube.pod_json import salvage_pod
 from scheduler.kube.pods import decode_pod, phase_of
 from scheduler.kube.queues import decode_queue, is_served
 from scheduler.model.config import Config
@@ -19,7 +21,7 @@ from scheduler.model.pods import WAITING, Namespace
 from scheduler.simulation.defaults import NAMESPACE_NAME, fill_in, is_default_class
 from scheduler.simulation.inventory import Inventory
 from scheduler.simulation.kinds import STREAMS, WORKLOADS
-from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, read
+from scheduler.simulation.manifest import Body, Manifest, describe, read
 from scheduler.simulation.population import Population
 from scheduler.simulation.queue_checks import check_written
 
@@ -68,7 +70,12 @@ def load(inventory: Inventory, config: Config, wall: float) -> World:
             storage_class = manifest.name if is_default_class(manifest.body()) else storage_class
         for manifest in inventory.objects.values():
             if manifest.kind != "Pod" and manifest.kind not in WORKLOADS:
-                _put(world.state, manifest, storage_class, by_namespace[manifest.namespace])
+                try:
+                    _put(world.state, manifest, storage_class, by_namespace[manifest.namespace])
+                except UNREADABLE as error:
+                    if not manifest.is_as_stored:
+                        raise
+                    _set_aside(world, manifest, error)
     except UNREADABLE as error:
         raise manifest.blamed(error) from None
     _put_pods(world, population, wall)
@@ -87,6 +94,19 @@ def _put(state: State, manifest: Manifest, storage_class: str, neighbours: list[
         check_written(body, state.queues)
 
 
+def _set_aside(world: World, manifest: Manifest, error: Exception) -> None:
+    """Assume of a stored object that cannot be read what the scheduler would."""
+    world.notes.append(f"Berth cannot read {_title(manifest)}: {describe(error)}")
+    if manifest.kind == "Node" and (node := NODES.decode_unreadable(manifest.raw)):
+        world.state.put_node(node)
+    elif manifest.kind in STREAMS and (fact := STREAMS[manifest.kind].decode_unreadable(manifest.raw)):
+        world.state.put_fact(fact)
+
+
+def _title(manifest: Manifest) -> str:
+    return f"the {manifest.kind} " + f"{manifest.namespace}/{manifest.name}".lstrip("/")
+
+
 def _put_pods(world: World, population: Population, wall: float) -> None:
     state = world.state
     dates = (each for source, _ in population.pods if (each := source.metadata.creation_timestamp))
@@ -95,13 +115,18 @@ def _put_pods(world: World, population: Population, wall: float) -> None:
     for serial, (source, manifest) in enumerate(population.pods):
         metadata, asked = source.metadata, source.spec.scheduler_name
         created = metadata.creation_timestamp
+        flaw = population.salvaged.get(metadata.uid)
         try:
             pod = decode_pod(source, state.profiles, created.timestamp() - now if created else serial * _TICK)
         except UNREADABLE as error:
-            if manifest.where != CLUSTER:
+            if not manifest.is_as_stored:
                 raise manifest.blamed(error) from None
-            world.left_out.append((metadata, f"Berth cannot read it: {error}"))
+            pod, flaw = decode_pod(salvage_pod(manifest.body()), state.profiles), error
+        if flaw and phase_of(source) in WAITING:
+            world.left_out.append((metadata, f"Berth cannot read it: {describe(flaw)}"))
             continue
+        if flaw:
+            world.notes.append(f"Berth can read only a part of {_title(manifest)}: {describe(flaw)}")
         if pod and not created and pod.profile:
             pod = replace(pod, created=now, started=pod.started or (now if pod.node else 0))
         if pod:

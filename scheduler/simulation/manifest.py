@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from scheduler.kube.decoding import prune, repair
 from scheduler.kube.objects import Identity, Metadata, Part
 from scheduler.model.errors import BerthError
 from scheduler.model.resources import parse_thousandths
@@ -13,7 +14,6 @@ from scheduler.simulation.spelling import QUANTITY_MAPS, tidy_json
 T = TypeVar("T")
 Body = dict[str, Any]
 CLUSTER = "the cluster"
-UNREADABLE = (ValueError, RecursionError)
 
 
 class Naming(Identity, frozen=True):
@@ -43,6 +43,7 @@ class Manifest(msgspec.Struct, gc=False):
     uid: str
     is_stored: bool  # it has been through an API server, which has filled in its defaults
     raw: msgspec.Raw
+    is_edited: bool = False  # a written manifest has been applied to it
 
     @classmethod
     def of(cls, where: str, api_version: str, kind: str, naming: Naming, raw: msgspec.Raw) -> "Manifest":
@@ -53,8 +54,13 @@ class Manifest(msgspec.Struct, gc=False):
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
+    @property
+    def is_as_stored(self) -> bool:
+        """If so, a fault in it is not the user's to correct, and must not stop the simulation."""
+        return self.is_stored and not self.is_edited
+
     def body(self) -> Body:
-        body: Body = tidy_json(self.raw)
+        body: Body = tidy_json(repair(self.raw) if self.is_stored else prune(self.raw))
         body.setdefault("metadata", {}).update(name=self.name, namespace=self.namespace, uid=self.uid)
         return body
 
@@ -68,12 +74,12 @@ class Manifest(msgspec.Struct, gc=False):
 def read(raw: msgspec.Raw, schema: type[T]) -> T:
     try:
         return msgspec.json.decode(raw, type=schema)
-    except msgspec.ValidationError:
-        return msgspec.json.decode(msgspec.json.encode(tidy_json(raw)), type=schema)
+    except (msgspec.ValidationError, RecursionError):
+        return msgspec.json.decode(msgspec.json.encode(tidy_json(prune(raw))), type=schema)
 
 
 def describe(error: Exception) -> str:
-    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:500]
+    return str(error)[:500]
 
 
 def _bad_quantities(value: object, path: str) -> Iterator[str]:

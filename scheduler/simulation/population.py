@@ -6,13 +6,15 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from scheduler.kube.decoding import UNREADABLE
 from scheduler.kube.objects import Metadata, PodObject
 from scheduler.kube.owners import controller_of, workload_of
+from scheduler.kube.pod_json import salvage_pod
 from scheduler.simulation.admission import Admission, PriorityTerms, Refused
 from scheduler.simulation.controllers import MOST_CREATED, Newcomer, Workload, has_ended, newcomers, read_workload
 from scheduler.simulation.inventory import Inventory, is_new
 from scheduler.simulation.kinds import WORKLOADS
-from scheduler.simulation.manifest import CLUSTER, UNREADABLE, Body, Manifest, Naming, describe, read
+from scheduler.simulation.manifest import Body, Manifest, Naming, read
 
 _MOST_COPIED = 2**29  # bytes of templates, over all the pods made from them
 
@@ -29,6 +31,7 @@ class Population:
         self.pods: list[SourcedPod] = []
         self.left_out: list[tuple[Metadata, str]] = []
         self.notes: list[str] = []
+        self.salvaged: dict[str, Exception] = {}  # stored pods that could be read only in part, by UID
         self._inventory = inventory
         self._names: dict[str, set[str]] = defaultdict(set)
         self._owned: dict[tuple[str, str, str], list[PodObject]] = defaultdict(list)
@@ -57,11 +60,9 @@ class Population:
         try:
             source = read(manifest.raw, PodObject) if manifest.is_stored else self._admit(manifest.body(), manifest)
         except UNREADABLE as error:
-            if manifest.where != CLUSTER:
+            if not manifest.is_as_stored:
                 raise
-            identity = Metadata(manifest.uid, manifest.name, manifest.namespace)
-            self.left_out.append((identity, f"Berth cannot read it: {describe(error)}"))
-            return
+            source, self.salvaged[manifest.uid] = salvage_pod(manifest.body()), error
         if source is None:
             return
         if (source.metadata.uid, source.metadata.namespace) != (manifest.uid, manifest.namespace):

@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 import yaml
 
+from scheduler.kube.decoding import DEEPEST
 from scheduler.model.errors import BerthError
 from scheduler.simulation.spelling import LABEL_MAPS, is_text, number
 
-DEEPEST = 100
+_MOST_LEVELS = 1000  # libyaml slows with the square of the depth, and newer versions stop here themselves
 MOST_ALIASED = 2**25  # bytes of JSON that all the aliases in a file may stand for
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 # YAML 1.1, as kubectl reads it.
@@ -62,7 +63,8 @@ class _Builder:
         if kind is yaml.AliasEvent:
             return self._alias(event, outer, key)
         if depth >= DEEPEST:
-            raise _refusal(event, f"nesting may be at most {DEEPEST} levels deep")
+            self._skip(depth)
+            return None
         if kind is yaml.MappingStartEvent:
             value = self._mapping(key, depth + 1)
         else:
@@ -70,6 +72,15 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
+
+    def _skip(self, depth: int) -> None:
+        """Pass over the rest of a collection that has just begun. Berth reads nothing so deep."""
+        unclosed = 1
+        while unclosed:
+            event = self._next()
+            unclosed += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth + unclosed > _MOST_LEVELS:
+                raise _refusal(event, f"the nesting depth may be at most {_MOST_LEVELS} in YAML; use JSON")
 
     def _mapping(self, outer: str, depth: int) -> Any:
         found: dict[str, Any] = {}

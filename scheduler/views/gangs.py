@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-import msgspec
-
 from scheduler.engine.work.gangs import Gang
-from scheduler.kube.api import Api, ApiError, path_of
+from scheduler.kube.api import Api, ApiError
+from scheduler.kube.decoding import decode_plain
 from scheduler.kube.dialects.registry import BY_API, decode_declaration
 from scheduler.kube.discovery import find_served
+from scheduler.kube.listing import list_readable
 from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import phase_of
 from scheduler.model.gangs import GangKey, Membership
@@ -52,24 +52,22 @@ def by_gang(pods: list[PodObject]) -> Members:
 async def gang_views(api: Api, namespace: str, gangs: Members) -> list[GangView]:
     objects: defaultdict[GangKey, dict[str, Group]] = defaultdict(dict)
     for group in {group for members in gangs.values() for _, each in members for group in each.refers_to}:
-        for key, found in (await _list_groups(api, namespace, group)).items():
+        for key, found in (await _list_groups(api, namespace, group, {key.namespace for key in gangs})).items():
             objects[key][group] = found
     return [_gang_view(key, members, objects[key]) for key, members in gangs.items()]
 
 
-async def _list_groups(api: Api, namespace: str, group: str) -> dict[GangKey, Group]:
+async def _list_groups(api: Api, namespace: str, group: str, needed: set[str]) -> dict[GangKey, Group]:
     dialect = BY_API[group]
     try:
         if not (served := await find_served(api, "podgroups", group, dialect.versions, namespace)):
             return {}
-        items = msgspec.json.decode(await api.get(path_of("podgroups", namespace=namespace, api=served)))["items"]
+        items = map(decode_plain, (await list_readable(api, "podgroups", served, namespace, needed)).items)
     except ApiError as error:
         if error.status not in (403, 404):
             raise
         return {}
-    return {
-        GangKey(each["metadata"]["namespace"], each["metadata"]["name"]): dialect.decode(each) for each in items or ()
-    }
+    return {GangKey(each["metadata"]["namespace"], each["metadata"]["name"]): dialect.decode(each) for each in items}
 
 
 def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]], objects: dict[str, Group]) -> GangView:

@@ -11,8 +11,12 @@ from scheduler.kube import lease as leases
 from scheduler.kube.api import path_of
 from scheduler.kube.lease import Lease
 from scheduler.model.names import DEFAULT_USAGE, MEMO
+from scheduler.operator import leadership
+from scheduler.operator.leadership import Leadership
+from scheduler.sandbox.client import collection_of
 from scheduler.sandbox.manifests import GPU
 from tests.support import proxy as requests
+from tests.support.caches import new_cache
 from tests.support.helm import NAMESPACE
 from tests.support.live_world import eventually, sample
 from tests.support.objects import node, pod, queue
@@ -102,6 +106,35 @@ def test_a_memo_that_cannot_be_read_is_replaced(world):
     world.create(node("n1"), pod("p"))
     world.expect({"p": BOUND})
     world.berth.process.wait_until(lambda: world.client.get(BERTHS)["metadata"]["annotations"][MEMO] == "{}")
+
+
+def test_a_holder_that_cannot_catch_up_says_so(sandbox, spare, monkeypatch):
+    monkeypatch.setattr(leadership, "DURATION", 0.1)
+    # The watch of bound pods is not running, so it never shows this one.
+    bound = sandbox.client.create(pod("unseen", nodeName="n1"))
+
+    async def play(lease):
+        cache = new_cache()
+        for mirror in cache.mirrors:
+            mirror.set_absent()
+        elected = Leadership(sandbox.client.api, lease)
+        running = asyncio.create_task(elected.run(cache, lambda: None))
+        try:
+            async with asyncio.timeout(30):
+                while "watch" not in elected.problem:
+                    await asyncio.sleep(0.05)
+                problem, cache.bound.version = elected.problem, 2**62
+                while not elected.term:
+                    await asyncio.sleep(0.05)
+            return problem, elected.problem
+        finally:
+            running.cancel()
+
+    try:
+        before, after = spare(play, lambda manifest: manifest)
+    finally:
+        sandbox.client.send("DELETE", f"{collection_of(bound)}/unseen", {"gracePeriodSeconds": 0})
+    assert before.startswith("holds the Lease, but cannot lead") and not after
 
 
 def why_not_ready(replica):

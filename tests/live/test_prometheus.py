@@ -11,6 +11,7 @@ from scheduler.sandbox.manifests import GPU
 from scheduler.sandbox.processes import free_port
 from scheduler.sandbox.programs import fetch
 from scheduler.sandbox.schedulers import Endpoint
+from tests.support import proxy as requests
 from tests.support.helm import NAMESPACE, render
 from tests.support.live_world import eventually
 from tests.support.objects import gang, node, pod, queue
@@ -112,6 +113,16 @@ def test_every_panel_has_data_and_every_alert_can_fire(world, prometheus, denial
     eventually(lambda: prometheus.firing()["BerthNoLeader"])
 
 
+def test_the_alert_fires_for_a_replica_that_is_up_and_cannot_write_the_lease(world, proxy, request):
+    proxy.refuse = lambda request: "/leases" in request.path and request.method != "GET"
+    world.start(kubeconfig=proxy.kubeconfig, wait=False)
+    prometheus = request.getfixturevalue("prometheus")
+    world.berth.process.wait_until(lambda: prometheus.values("scheduler_leader") == [0] and not world.berth.is_ready())
+    eventually(lambda: prometheus.firing()["BerthNoLeader"])
+    proxy.refuse = requests.never
+    world.berth.process.wait_until(lambda: "BerthNoLeader" not in prometheus.firing())
+
+
 def test_monitoring_objects_are_optional_and_find_the_service():
     kinds = {kind for kind, _ in rendered({})}
     assert not kinds & {"ServiceMonitor", "PrometheusRule"}
@@ -122,5 +133,6 @@ def test_monitoring_objects_are_optional_and_find_the_service():
         >= {"prometheus.io/scrape": "true", "prometheus.io/port": "9000"}.items()
     )
     assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert service["spec"]["publishNotReadyAddresses"]  # a replica that cannot lead is not ready
     assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
     assert monitor["metadata"]["labels"]["release"] == "p"

@@ -11,12 +11,13 @@ spec:
     - name: berth
       rules:
         - alert: BerthNoLeader
+          # True when every replica says 0, and also when none can be scraped.
           expr: absent(scheduler_leader{{ $ours }} == 1)
           for: {{ .noLeader.for }}
           labels: {severity: critical, namespace: {{ $.Release.Namespace | quote }}}
           annotations:
             summary: No Berth replica is scheduling.
-            description: Pods that ask for Berth stay pending. Read the pod's log and the Lease berth.
+            description: Pods that ask for Berth stay pending. A replica that cannot lead gives the cause at /readyz and in its log.
         - alert: BerthStaleWatch
           expr: scheduler_watch_staleness_seconds{{ $ours }} > {{ .staleWatch.seconds }}
           for: {{ .staleWatch.for }}
