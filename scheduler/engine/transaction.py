@@ -60,12 +60,16 @@ class Transaction:
         """See the cluster without a bound pod, or with -1 as it was. The pod's real end comes from its watch."""
         state = self._state
         if pod.holdings:  # its queries must outlast it, or they would seem new on its return
-            self._apply(partial(state.neighbours.use, pod.held_queries), 1)
+            self.use(pod.held_queries)
         matched_by = state.neighbours.matched_by(pod)
         self._begin_tallies(matched_by)
         self._apply(partial(state.occupancy.occupy, pod, pod.node, matched_by), -times)
         if pod.queue:
             self._apply(partial(state.queues.charge, account_of_bound(pod), pod.requests), -times)
+
+    def use(self, queries: list[PodQuery]) -> None:
+        """Have these queries counted, as a waiting pod's are."""
+        self._apply(partial(self._state.neighbours.use, queries), 1)
 
     def forgive(self, node: str, amounts: Amounts) -> None:
         """See a node with this much more room."""

@@ -45,10 +45,12 @@ class Neighbours:
         return all(self._in_scope(each, pod.namespace) and matches(each.selector, pod.labels) for each in query.all_of)
 
     def tally(self, query: PodQuery) -> Tally:
-        """Worked out on first use, and then kept up for as long as any pod has the query."""
-        if query not in self._tallies:
-            self._tallies[query] = Tally(pod.node for pod in self.bound.candidates(query) if self.selects(query, pod))
-        return self._tallies[query]
+        """Count the matching pods by node. The count is kept only while the query is in use, and so is kept up."""
+        if (tally := self._tallies.get(query)) is None:
+            tally = Tally(pod.node for pod in self.bound.candidates(query) if self.selects(query, pod))
+            if query in self.queries.users:
+                self._tallies[query] = tally
+        return tally
 
     def tally_expected(self, query: PodQuery) -> Tally:
         return Tally(pod.node for pod in self.expected.candidates(query) if self.selects(query, pod))

@@ -4,7 +4,7 @@ Room is counted in places for the gang's main shape. That is exact for like memb
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -76,10 +76,10 @@ def is_in_one_domain(nodes: NodeTable, key: str, names: set[str]) -> bool:
     return len(values) == 1 and None not in values
 
 
-def home_of(state: State, gang: Gang) -> Home | None:
+def home_of(state: State, gang: Gang, leaving_out: Container[str] = ()) -> Home | None:
     if gang.topology is None:
         return None
-    run, pods = gang.run, (state.bound[uid] for uid in gang.running)
+    run, pods = gang.run, (state.bound[uid] for uid in gang.running if uid not in leaving_out)
     nodes = [
         node for pod in pods if pod.membership and pod.membership.run == run and (node := state.nodes.get(pod.node))
     ]
