@@ -3,47 +3,58 @@
 A gang that once had its minimum may be doing useful work, so it goes only if something waiting can use its room.
 """
 
+import math
 from itertools import islice
 
 from scheduler.engine.eviction.leaving import staying_members
 from scheduler.engine.holding.promises import own_holds
 from scheduler.engine.placing.placement import fits
 from scheduler.engine.plan import Cause, Eviction, Victim
-from scheduler.engine.run import Run
+from scheduler.engine.run import PAUSE_PER_STEP, Run
 from scheduler.engine.state import Released, State
 from scheduler.engine.transaction import Transaction
 from scheduler.engine.work.applications import Line
 from scheduler.engine.work.gangs import Gang, choose_members, run_id
-from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Phase
 
-_LOOK_AGAIN = 5.0
+_UNTIL_A_CHANGE = math.inf  # as the time at which a gang is next considered
+_LEAST_PAUSE = 2.0
+_LINES_PER_STEP = 10
 _MOST_LINES_TRIED = 32
 # In units of gangTimeout. The back-off doubles with each release, and is forgotten after twice the longest.
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 12
 
 
 def release_short_gangs(run: Run) -> None:
-    state = run.state
-    for key, due in list(state.short_gangs.items()):
-        gang = state.gangs[key]
-        if not gang.is_short or key in state.released or not staying_members(state, gang):
-            del state.short_gangs[key]
-        # What is ready might mend it, or need no room.
-        elif due > run.now or state.backlog.ready or run.budget <= 0 or run.plan.releases:
-            run.wake_at(due)
-        elif not (why := _reason_to_release(run, gang)):
-            _look_again(run, key, _LOOK_AGAIN)
-        elif budget := state.budgets.against(state.budgets.price(staying_members(state, gang)), state.spent_budgets()):
-            run.plan.kept_gangs.append((key, budget))  # evicting a part would lose work and free too little
-            _look_again(run, key, max(_LOOK_AGAIN, state.config.gang_timeout / 10))
-        else:
-            _release(run, gang, why)
+    state, backlog = run.state, run.state.backlog
+    if not state.short_gangs:
+        return
+    backlog.is_release_review_owed |= bool(run.failed)
+    if backlog.is_release_review_owed and backlog.next_release_review <= run.now:
+        backlog.is_release_review_owed = False
+        state.short_gangs |= {key: run.now for key, due in state.short_gangs.items() if due == _UNTIL_A_CHANGE}
+    for key in [key for key, due in state.short_gangs.items() if due <= run.now]:
+        if backlog.ready or run.budget <= 0 or run.plan.releases:  # what is ready might mend it, or need no room
+            break
+        _consider(run, state.gangs[key])
+    run.wake_at(min(state.short_gangs.values(), default=math.inf))
+    if backlog.is_release_review_owed and _UNTIL_A_CHANGE in state.short_gangs.values():
+        run.wake_at(backlog.next_release_review)
 
 
-def _look_again(run: Run, key: GangKey, seconds: float) -> None:
-    run.state.short_gangs[key] = run.now + seconds
-    run.wake_at(run.now + seconds)
+def _consider(run: Run, gang: Gang) -> None:
+    state, key, steps = run.state, gang.key, run.steps
+    if not gang.is_short or key in state.released or not (pods := staying_members(state, gang)):
+        del state.short_gangs[key]
+    elif not (why := _reason_to_release(run, gang)):
+        state.short_gangs[key] = _UNTIL_A_CHANGE
+        pause = (run.steps - steps + 1) * PAUSE_PER_STEP
+        state.backlog.next_release_review = max(state.backlog.next_release_review, run.now + _LEAST_PAUSE) + pause
+    elif budget := state.budgets.against(state.budgets.price(pods), state.spent_budgets()):
+        run.plan.kept_gangs.append((key, budget))  # evicting a part would lose work and free too little
+        state.short_gangs[key] = run.now + max(_LEAST_PAUSE, state.config.gang_timeout / 10)
+    else:
+        _release(run, gang, why)
 
 
 def end_gang_backoffs(run: Run) -> None:
@@ -79,7 +90,10 @@ def _reason_to_release(run: Run, gang: Gang) -> str:
 def _is_room_wanted(run: Run, gang: Gang) -> bool:
     """Whether something would start in its room that the room of earlier releases will not serve."""
     state = run.state
-    pods = staying_members(state, gang)
+    pods, blocked = staying_members(state, gang), state.backlog.short_of_room_or_quota()
+    run.steps += len(blocked) // _LINES_PER_STEP
+    # Other schedulers' nominations close the least room to the highest priority.
+    state.nominations.view_as(max([line.head.priority for line in blocked], default=0))
     with run.acting("release"), Transaction(state) as transaction:
         for uid in state.evicting:
             if state.bound[uid].takes_room:
@@ -90,7 +104,6 @@ def _is_room_wanted(run: Run, gang: Gang) -> bool:
         rows = state.nodes.rows_of({pod.node for pod in pods})
         with state.holds.lifted(state.reservations.holds):
             most = {resource: int(state.nodes.free(resource)[rows].max(initial=0)) for resource in state.nodes.offered}
-        blocked = state.backlog.short_of_room_or_quota()
         lines = islice((line for line in blocked if _might_gain(state, line, gang, most)), _MOST_LINES_TRIED)
         gaining = [line for line in lines if _would_start(run, transaction, line)]
         transaction.rollback(before)

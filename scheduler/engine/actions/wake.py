@@ -34,6 +34,7 @@ def wake_helped(run: Run) -> None:
         backlog.wake(line)
     if changes.roomier_nodes or changes.tenants or changes.nodes or changes.holds:
         backlog.is_sweep_owed = bool(backlog.lines and state.tenants.pods)
+        backlog.is_release_review_owed = True
         if state.reservations.current:
             state.reservations.current.is_stale = True
     for line in [line for line in backlog.postponed if line.next_search <= run.now]:

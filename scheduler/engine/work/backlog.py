@@ -32,7 +32,8 @@ class Backlog:
         self.hopeful: dict[Line, None] = {}  # to be screened for that, when there is time
         self.is_sweep_owed = False  # all blocked lines are to be made hopeful
         self.victims_ripen_at = float("inf")  # when time alone next makes a pod evictable
-        self.next_screening = self.next_preemption = float("-inf")
+        self.is_release_review_owed = False  # whether waiting work may now have a use for a short gang's room
+        self.next_screening = self.next_preemption = self.next_release_review = float("-inf")
 
     def add(self, application: Application) -> None:
         application.find_place_in_order()
