@@ -24,13 +24,15 @@ from scheduler.engine.cluster.neighbours import Neighbours
 from scheduler.engine.cluster.nodes import NodeTable
 from scheduler.engine.cluster.nominations import Nominations
 from scheduler.engine.cluster.occupancy import Occupancy
-from scheduler.engine.cluster.queues import QueueTree, queue_of
+from scheduler.engine.cluster.precedence import Precedence
+from scheduler.engine.cluster.queues import QueueTree, account_of_bound, queue_of
 from scheduler.engine.cluster.storage import Storage
 from scheduler.engine.cluster.tenants import Tenants
-from scheduler.engine.counting import count
+from scheduler.engine.counting import count, count_under
 from scheduler.engine.work.applications import MOST_WASTED_ROUNDS, Promise, Waiter
 from scheduler.engine.work.backlog import Backlog
 from scheduler.engine.work.gangs import Gang
+from scheduler.engine.work.jobs import Jobs
 from scheduler.engine.work.order import Order
 from scheduler.engine.work.pod_groups import PodGroups
 from scheduler.engine.work.reservation import Reservations
@@ -64,6 +66,7 @@ class State:
         self.nominations = Nominations(lambda pod, times: self.occupancy.occupy(pod, pod.node, (), times))
         self.gangs: dict[GangKey, Gang] = {}
         self.pod_groups = PodGroups()
+        self.jobs = Jobs()
         self.waiting: dict[str, Waiter] = {}
         self.bound: dict[str, Pod] = {}  # assumed pods too
         self.assumed: dict[str, Waiter] = {}
@@ -82,14 +85,23 @@ class State:
         self.releases: dict[GangKey, Released] = {}  # recent ones, oldest first
         self.tenants = Tenants(self.nodes)
         self.budgets = Budgets()
+        self.precedence = Precedence(self.changes)
         self.terminating: set[str] = set()
+        self.next_write_off = float("inf")  # by the API server's clock
         self.evicting: set[str] = set()  # until the pod has gone, or is spared
         self.shielded: dict[str, float] = {}  # pods whose eviction was refused, with when it may be tried again
         self.inherited: Memo | None = Memo()  # set when a term of leadership begins, for its first cycle
         self.clock_offset = 0.0  # from the caller's clock to the API server's
         self.next_forecast = self.next_refresh = float("-inf")
         self._facts = Facts(
-            self.neighbours, self.budgets, self.pod_groups, self.storage, self.nodes, self.gangs, self.changes
+            self.neighbours,
+            self.budgets,
+            self.pod_groups,
+            self.jobs,
+            self.storage,
+            self.nodes,
+            self.gangs,
+            self.changes,
         )
 
     def put_node(self, node: Node) -> None:
@@ -139,11 +151,18 @@ class State:
     def remove_pod(self, uid: str) -> None:
         if (pod := self.bound.get(uid)) and pod.takes_room:
             self._note_loss(pod)
+            self._note_end(pod)
             if pod.membership and pod.queue and uid not in self.evicting:
                 self.changes.lost_members.append(pod)
         self._forget_pod(uid)
         self.evicting.discard(uid)
         self.shielded.pop(uid, None)
+
+    def write_off(self, pod: Pod) -> None:
+        """Leave a terminating pod nothing but its room, as if it were another scheduler's."""
+        self._note_end(pod)
+        self._forget_pod(pod.uid)
+        self._put_bound(replace(pod, profile="", queue="", membership=None))
 
     def begin_evicting(self, pods: Iterable[Pod]) -> None:
         for pod in pods:
@@ -264,6 +283,8 @@ class State:
             self.remove_pod(pod.uid)
         elif old and pod.phase is Phase.TERMINATING:
             self._note_loss(old)
+        elif old and old.takes_room and not pod.takes_room:
+            self._note_end(old)
         self._replace_pod(pod)
         self.bound[pod.uid] = pod
         self._charge(pod)
@@ -291,6 +312,7 @@ class State:
             self._add_tenant(pod)
             if pod.phase is Phase.TERMINATING:
                 self.terminating.add(pod.uid)
+                self.next_write_off = min(self.next_write_off, pod.ends_by)
 
     def _discharge(self, pod: Pod) -> None:
         if pod.takes_room:
@@ -309,6 +331,10 @@ class State:
         if pod.phase is Phase.RUNNING and pod.membership:
             self.gangs[pod.membership.gang].has_lost_member = True
 
+    def _note_end(self, pod: Pod) -> None:
+        if self.precedence and pod.queue and pod.uid not in self.evicting and pod.uid not in self.assumed:
+            self.precedence.note_change(account_of_bound(pod))
+
     def _count_pods(self, alike: Sequence[Pod], sign: int) -> Gang | None:
         pod, times = alike[0], sign * len(alike)
         self.demand.count(pod, times)
@@ -317,6 +343,8 @@ class State:
         key = pod.membership.gang
         gang = self.gangs.get(key) or self.gangs.setdefault(key, Gang(key))
         gang.count(pod.phase, pod.membership, times)
+        if pod.job:
+            count_under(self.jobs.gangs, pod.job, key, times)
         for each in alike if pod.phase is Phase.RUNNING else ():
             count(gang.running, each.uid, sign)
         if gang.census:

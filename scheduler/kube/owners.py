@@ -1,5 +1,7 @@
 """Who made an object."""
 
+from sys import intern
+
 from scheduler.kube.objects import Metadata, Owner
 
 TEMPLATE_HASH = "pod-template-hash"
@@ -7,6 +9,12 @@ TEMPLATE_HASH = "pod-template-hash"
 
 def controller_of(metadata: Metadata) -> Owner | None:
     return next((owner for owner in metadata.owner_references if owner.controller), None)
+
+
+def job_of(metadata: Metadata) -> str:
+    """The UID of the Job that controls it, if one does."""
+    owner = controller_of(metadata)
+    return intern(owner.uid) if owner and owner.kind == "Job" else ""
 
 
 def workload_of(metadata: Metadata) -> tuple[str, str] | None:

@@ -8,6 +8,7 @@ from sys import intern
 
 from scheduler.kube.dialects.registry import decode_declaration
 from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
+from scheduler.kube.owners import job_of
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
 from scheduler.kube.sharing import shared_labels
@@ -36,6 +37,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
     profile = intern(spec.scheduler_name)
     membership, queue, fault = decode_declaration(source)
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0
+    job = job_of(metadata) if metadata.owner_references else ""
     deadline = spec.active_deadline_seconds or math.inf
     if spec.node_name:
         started = _bound_at(source, created)
@@ -50,6 +52,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
             profile=profile,
             queue=intern(metadata.annotations.get(names.ADMITTED_QUEUE, "").partition("/")[0]),
             membership=membership,
+            job=job,
             created=created,
             started=started,
             node_rules=NodeRules() if find_oversize((), node_rules, NO_POD_RULES) else node_rules,
@@ -64,6 +67,7 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
         profile=profile,
         queue=queue,
         membership=membership,
+        job=job,
         created=created,
         arrived=arrived,
         deadline=deadline,

@@ -18,3 +18,4 @@ class Node(Struct, frozen=True):
     allocatable: Totals
     labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
+    is_lost: bool = False  # its kubelet is silent, or says that it is not ready

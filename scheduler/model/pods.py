@@ -23,7 +23,7 @@ class Phase(Enum):
 
 WAITING = (Phase.PENDING, Phase.GATED)
 _TAKING_ROOM = (Phase.RUNNING, Phase.TERMINATING)
-Age = tuple[float, float, str, str]  # the older is less
+Age = tuple[float, float, float, str, str]  # the older is less. The third orders the pods of one Job
 
 
 class Namespace(Struct, frozen=True):
@@ -47,6 +47,7 @@ class Pod(Struct, frozen=True, gc=False):
     profile: str = ""
     queue: str = ""  # while pending, the queue that it asks for; once bound, the one that admitted it
     membership: Membership | None = None
+    job: str = ""  # the UID of the Job that controls it
     created: float = 0  # by the API server's clock, in whole seconds
     arrived: float = 0  # the same moment by the caller's clock, as finely as it is known
     started: float = 0  # when it was bound, by the API server's clock
@@ -59,7 +60,7 @@ class Pod(Struct, frozen=True, gc=False):
 
     @property
     def age(self) -> Age:
-        return (self.created, self.arrived, self.name, self.uid)
+        return (self.created, self.arrived, 0, self.name, self.uid)
 
     @property
     def role(self) -> str:

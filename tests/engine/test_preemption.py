@@ -220,7 +220,7 @@ def test_a_victims_event_names_the_queue_but_no_other_namespaces_workload():
     Create(pod("secret", 4, namespace="a"), pod("urgent", 4, **HIGH)).run(world)
     assert [each.victims[0].message for plan in world.plans for each in plan.preemptions] == [
         "Evicted to make room for a pod in queue a. "
-        "Queue a is taking back its guarantee of 4 nvidia.com/gpu, and queue default was borrowing.",
+        "Queue a is taking back its guarantee of 4 nvidia.com/gpu, and queue default has no guarantee.",
         "Evicted to make room for pod urgent in queue default. Its priority of 10 is above this pod's 0.",
     ]
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from scheduler.engine.actions.regroup import regroup
 from scheduler.engine.actions.release import end_gang_backoffs
+from scheduler.engine.actions.write_off import write_off_lost_pods
 from scheduler.engine.cluster.queues import account_of
 from scheduler.engine.holding.lost_members import keep_room_of_lost_members
 from scheduler.engine.holding.remainders import end_remainders
@@ -37,6 +38,7 @@ def admit(run: Run) -> bool:
     if not (_admit_pods(run) and _regroup_gangs(run)):
         run.wake_at(run.now)  # even if no change is left, for the steps and timers that come after this one
         return False
+    write_off_lost_pods(run)
     if run.state.deferred_gangs:
         run.wake_at(min(run.state.deferred_gangs.values()))
     return True
@@ -46,6 +48,7 @@ def _rebuild_queues(run: Run) -> None:
     state, before = run.state, run.state.queues.queues
     state.queues.rebuild()
     state.order.forget()
+    state.precedence.forget_reclaims()
     run.plan.removed_queues = before.keys() - state.queues.queues.keys()
     state.backlog.withdraw_all(state.waiting.values())  # no line may outlive the tree that it was judged by
     state.changes.pods.update(dict.fromkeys(state.waiting))
@@ -109,11 +112,14 @@ def _admit_pod(run: Run, waiter: Waiter) -> None:
     state, pod = run.state, waiter.pod
     state.backlog.withdraw(waiter.application)
     asked, waiter.priority, waiter.preempts, fault = state.pod_groups.terms_of(pod)
-    queue = state.queues.resolve(asked, pod.namespace)
+    queue, had_account = state.queues.resolve(asked, pod.namespace), bool(waiter.account)
+    waiter.age_in_queue = state.jobs.age_of(pod)
     if isinstance(queue, Wait):
         waiter.account, waiter.obstacle = "", fault or queue
     else:
         waiter.account, waiter.obstacle = account_of(queue, pod.namespace), fault or waiter.refusal
+        if state.precedence and not had_account:
+            waiter.has_started = state.precedence.note_arrival(waiter.account, waiter.priority, pod.requests, run.now)
     if pod.membership:
         state.gangs[pod.membership.gang].touched[pod.uid] = waiter
         state.changes.gangs[pod.membership.gang] = None

@@ -165,6 +165,8 @@ class PreemptionRound:
         self.leaving += pods
         for pod in pods:
             self._future.evict(pod)
+        if state.precedence.note_preemption(standing.account, pods, run.now):
+            self._victims = {key: each for key, each in self._victims.items() if key[0].account == standing.account}
         for candidates in self._victims.values():
             candidates.forget(pods)
         for key in [unit.gang for unit in cleared.units if unit.gang and not unit.is_elastic]:

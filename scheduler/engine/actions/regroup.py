@@ -20,6 +20,7 @@ def regroup(run: Run, gang: Gang) -> None:
     del state.changes.gangs[gang.key]
     gang.read_revision()
     gang.read_group(state.pod_groups.by_gang.get(gang.key, {}))
+    gang.read_jobs(state.jobs)
     gang.read_topology()
     if wait := _reason_to_hold_back(run, gang):
         _hold_back(run, gang, wait)
@@ -43,6 +44,7 @@ def regroup(run: Run, gang: Gang) -> None:
         _time_shortness(run, gang)
     else:
         gang.short_since = None
+        state.short_gangs.pop(gang.key, None)
         if candidates:
             _file_together(run, gang, candidates, lacking)
 

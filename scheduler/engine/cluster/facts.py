@@ -8,14 +8,16 @@ from scheduler.engine.cluster.neighbours import Neighbours
 from scheduler.engine.cluster.nodes import NodeTable
 from scheduler.engine.cluster.storage import Storage
 from scheduler.engine.work.gangs import Gang
+from scheduler.engine.work.jobs import Jobs
 from scheduler.engine.work.pod_groups import PodGroups
 from scheduler.model.budgets import Budget
 from scheduler.model.gangs import GangKey
 from scheduler.model.groups import PodGroup, PriorityClass
+from scheduler.model.jobs import Job
 from scheduler.model.pods import Namespace
 from scheduler.model.storage import AttachedVolume, Capacity, Claim, ClaimKey, NodeDrivers, StorageObject, Volume
 
-Fact = Namespace | Budget | PodGroup | PriorityClass | StorageObject
+Fact = Namespace | Budget | PodGroup | PriorityClass | Job | StorageObject
 
 
 @dataclass(slots=True)
@@ -23,6 +25,7 @@ class Facts:
     neighbours: Neighbours
     budgets: Budgets
     pod_groups: PodGroups
+    jobs: Jobs
     storage: Storage
     nodes: NodeTable
     gangs: dict[GangKey, Gang]
@@ -39,6 +42,8 @@ class Facts:
                 for gang in filter(None, map(self.gangs.get, self.pod_groups.update(fact, exists=exists))):
                     self.changes.gangs[gang.key] = None
                     self.changes.pods.update(dict.fromkeys(gang.waiting))
+            case Job():
+                self.changes.gangs.update(dict.fromkeys(self.jobs.update(fact, exists=exists)))
             case _:
                 (self.storage.put if exists else self.storage.remove)(fact)
                 self._note_storage(fact)

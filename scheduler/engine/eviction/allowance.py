@@ -58,12 +58,19 @@ class VictimAllowance(Allowance):
         return replace(self, spent=self.spent + price, left=left, returns=returns, broken=broken)
 
     def overriding(self, guard: Queue) -> list[str]:
-        """A guarantee that names no device protects no loan of the preemptor's. Both ways, that would loop."""
-        return [] if any(map(is_device, guard.guaranteed)) else [name for name in self.claimed if is_device(name)]
+        """The devices that the preemptor may take whatever the guard says."""
+        return _outranked_in(guard.guaranteed, self.claimed)
 
     def _is_owed(self, guard: Queue, left: Totals, victim: _Return) -> bool:
         if not victim.short.isdisjoint(self.overriding(guard)):
             return False
+        if not victim.short.isdisjoint(_outranked_in(self.claimed, guard.guaranteed)):  # it would take them back
+            return True
         asked = dict(victim.asked)
         is_above = (left.get(name, 0) + asked.get(name, 0) > guard.guaranteed.get(name, 0) for name in victim.short)
         return within_guarantee(guard, left, victim.asked) or (bool(victim.short) and not any(is_above))
+
+
+def _outranked_in(guaranteed: Totals, rival: Totals) -> list[str]:
+    """A guarantee that names no device gives way, for each device, to one that names it."""
+    return [] if any(map(is_device, guaranteed)) else [name for name in rival if is_device(name)]

@@ -1,7 +1,7 @@
 """What preemptors and their victims are told. No message names a workload in another namespace."""
 
 from scheduler.engine.cluster.queues import account_of_bound, queue_of
-from scheduler.engine.eviction.standing import Standing
+from scheduler.engine.eviction.standing import Standing, guards_against
 from scheduler.engine.eviction.victims import min_runtime_of
 from scheduler.engine.placing.shortfall import subject
 from scheduler.engine.plan import Cause, Victim
@@ -10,7 +10,7 @@ from scheduler.engine.state import State
 from scheduler.engine.work.applications import Application, Hindrance, Seats
 from scheduler.model.moments import moment
 from scheduler.model.pods import Pod
-from scheduler.model.resources import describe
+from scheduler.model.resources import PODS, describe
 from scheduler.model.waits import Reason, Wait, listing
 
 
@@ -29,8 +29,21 @@ def victim(state: State, application: Application, standing: Standing, pod: Pod)
         return Victim(pod, Cause.PRIORITY, f"Evicted to make room for {who} in queue {queue}. {why}.")
     guaranteed = state.queues.queues[standing.guarantor].guaranteed
     amounts = listing([describe(*each) for each in sorted(guaranteed.items())])
-    why = f"Queue {standing.guarantor} is taking back its guarantee of {amounts}, and queue {pod.queue} was borrowing"
+    why = f"Queue {standing.guarantor} is taking back its guarantee of {amounts}, and {_exposure(state, standing, pod)}"
     return Victim(pod, Cause.RECLAIM, f"Evicted to make room for {who} in queue {queue}. {why}.")
+
+
+def _exposure(state: State, standing: Standing, pod: Pod) -> str:
+    """Why no guarantee protected the pod."""
+    if not (guards := guards_against(state, standing, account_of_bound(pod))):
+        return f"queue {pod.queue} has no guarantee"
+    guard, held = guards[0], state.queues.running(guards[0].name)
+    if passed := [describe(name, most) for name, most in sorted(guard.guaranteed.items()) if held.get(name, 0) > most]:
+        return f"queue {guard.name} was borrowing beyond its own of {listing(passed)}"
+    if unnamed := [name for name, _ in pod.requests if name not in guard.guaranteed and name != PODS]:
+        return f"the guarantee of queue {guard.name} does not cover this pod's {listing(unnamed)}"
+    whose = "this pod's gang" if pod.membership else "this pod"
+    return f"the guarantee of queue {guard.name} does not cover all that {whose} takes"
 
 
 def hindrance(run: Run, account: str, pods: list[Pod]) -> Hindrance | None:

@@ -18,6 +18,7 @@ class Standing(NamedTuple):
     priority: int
     guarantor: str  # the queue whose guarantee covers it, if any does
     gang: GangKey | None  # its own, if that is running
+    displaces: bool = False  # the guarantee covers it only once it has evicted pods of its own queue
 
 
 def _standing(state: State, application: Application, queue: Queue | None) -> Standing:
@@ -37,11 +38,21 @@ def standings_of(state: State, application: Application, asked: Amounts) -> list
         for each in (each for each in path if each.guaranteed):
             unasked = {name: held for name, held in tree.running(each.name).items() if name not in dict(asked)}
             if within_guarantee(each, unasked, asked):
-                return [
-                    *standings,
-                    (_standing(state, application, each), (*path, Queue(each.name, limit=each.guaranteed))),
-                ]
+                displacing = _standing(state, application, each)._replace(displaces=True)
+                return [*standings, (displacing, (*path, Queue(each.name, limit=each.guaranteed)))]
     return standings
+
+
+def guards_against(state: State, standing: Standing, account: str) -> list[Queue] | None:
+    """The guarantees that protect an account from a preemptor: from its leaf up to where the two branches part.
+
+    None if the preemptor has no claim on it.
+    """
+    path, claimant = state.queues.path(account), standing.guarantor
+    if not claimant or any(queue.name == claimant for queue in path):
+        return None
+    shared = {queue.name for queue in state.queues.path(standing.account)}
+    return [queue for queue in path if queue.guaranteed and queue.name not in shared]
 
 
 def may_preempt(state: State, application: Application) -> bool:
@@ -60,7 +71,7 @@ def may_preempt(state: State, application: Application) -> bool:
 def invites_reclaim(state: State, account: str, asked: Amounts, victims: list[Pod]) -> bool:
     """Whether this trades pods that a guarantee protects for ones that another queue's waiting work could take.
 
-    The two queues could then evict each other for ever.
+    The preemptor would soon be evicted in its turn, and its victims would have lost their work for nothing.
     """
     tree, own = state.queues, [pod for pod in victims if account_of_bound(pod) == account]
     for queue in (each for each in tree.path(account) if each.guaranteed and own):

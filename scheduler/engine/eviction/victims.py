@@ -2,23 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from scheduler.engine.cluster.nodes import Mask, Scores
-from scheduler.engine.cluster.queues import Queue, account_of_bound
+from scheduler.engine.cluster.queues import account_of_bound
 from scheduler.engine.cluster.quota import dominant_share, within_all
 from scheduler.engine.eviction.allowance import VictimAllowance
 from scheduler.engine.eviction.candidates import Candidates, Unit
 from scheduler.engine.eviction.leaving import staying_members, stuck_pods
-from scheduler.engine.eviction.standing import Standing
+from scheduler.engine.eviction.standing import Standing, guards_against
 from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.work.gangs import choose_members
 from scheduler.model.gangs import GangKey
 from scheduler.model.pods import Pod
-from scheduler.model.resources import add
+from scheduler.model.resources import Totals, add
 
 # A pod costs one, times these for its level, so that no number of cheaper pods outweighs it in practice. Levels 0 to 2
 # are the priorities of another queue, lowest first, and 3 to 6 those of the preemptor's own.
@@ -37,10 +37,10 @@ class Victims(Candidates):
         self._state = state = run.state
         self._standing = standing
         self._units: dict[str, Unit | None] = {}
-        self._own_path = {queue.name for queue in state.queues.path(standing.account)}
         self._claimed = state.queues.queues[standing.guarantor].guaranteed if standing.guarantor else {}
         self._stuck = [state.bound[uid] for uid in stuck_pods(run)]
-        self._guards = cache(self._find_guards)
+        self._guards = cache(partial(guards_against, state, standing))
+        self._ahead = state.precedence.ahead_of(standing.account)
         self._kind_codes, kinds = state.tenants.classes("kind", _kind_of)
         self._kinds = list(kinds)
         self._levels = np.array([self._level(*kind) for kind in kinds], np.intp)[self._kind_codes]
@@ -121,27 +121,40 @@ class Victims(Candidates):
         lower = sum(each < priority for each in self._state.tenants.priorities.get(account, ()))
         if account == self._standing.account:
             return min(_OWN_LEVEL + lower, _TOP_LEVEL) if priority < self._standing.priority else -1
-        return -1 if self._guards(account) is None else min(lower, _OWN_LEVEL - 1)
-
-    def _find_guards(self, account: str) -> list[Queue] | None:
-        """The queues with a guarantee, from a leaf up to where it parts from ours. None if we have no claim on it."""
-        path, ours = self._state.queues.path(account), self._standing.guarantor
-        if not ours or any(queue.name == ours for queue in path):
-            return None
-        return [queue for queue in path if queue.guaranteed and queue.name not in self._own_path]
+        return -1 if self._guards(account) is None or account in self._ahead else min(lower, _OWN_LEVEL - 1)
 
     def _within_guarantees(self, allowance: VictimAllowance) -> Mask:
-        running = allowance.left
         kinds_owed: dict[str, list[int]] = {}
+        lower = self._lower_priorities() if self._standing.displaces else {}
         for code, (account, _) in enumerate(self._kinds):
             for guard in self._guards(account) or ():
-                if not allowance.overriding(guard) and within_all(guard, running[guard.name]):
-                    for resource in guard.guaranteed.keys() & running[guard.name].keys():
+                held = dict(allowance.left[guard.name])
+                add(held, lower.get(code, {}).items(), -1)
+                if not allowance.overriding(guard) and within_all(guard, held):
+                    for resource in guard.guaranteed.keys() & held.keys():
                         kinds_owed.setdefault(resource, []).append(code)
         within = np.zeros(len(self._kind_codes), np.bool_)
         for resource, codes in kinds_owed.items():
             within |= np.isin(self._kind_codes, codes) & (self._state.tenants.amounts(resource) > 0)
         return within
+
+    def _lower_priorities(self) -> dict[int, Totals]:
+        """By kind, what its account's pods of lower priority take.
+
+        A preemptor that is within its guarantee only without its queue's lower priorities is judged against pods
+        counted the same way. Otherwise its victim would come back with the very same right.
+        """
+        names = {
+            name for account, _ in self._kinds for guard in self._guards(account) or () for name in guard.guaranteed
+        }
+        tenants, size = self._state.tenants, len(self._kinds)
+        taken = {name: np.bincount(self._kind_codes, tenants.amounts(name), size) for name in names}
+        lower: dict[int, Totals] = {}
+        so_far: dict[str, Totals] = {}
+        for code in sorted(range(size), key=self._kinds.__getitem__):
+            lower[code] = dict(totals := so_far.setdefault(self._kinds[code][0], {}))
+            add(totals, [(name, int(amounts[code])) for name, amounts in taken.items()])
+        return lower
 
     def _too_young(self, run: Run, eligible: Mask) -> Mask:
         state = self._state

@@ -34,6 +34,7 @@ class Waiter:
 
     pod: Pod
     account: str = ""
+    age_in_queue: Age = (0, 0, 0, "", "")
     priority: int = 0  # these two are its PodGroup's, if that has a class
     preempts: bool = True
     obstacle: Wait | None = None  # what keeps this very pod from being tried
@@ -44,6 +45,7 @@ class Waiter:
     choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
     promise: "Promise | None" = None
     has_preempted: bool = False
+    has_started: bool = False  # it has been placed before, or the victim that it replaces has
     wasted_rounds: int = 0  # of evictions, after which it did not start
 
     @property
@@ -142,7 +144,7 @@ class Application:
         self.draws = draws  # set where room is held for it: by this gang, for this role
         self.account = self.members[0].account
         self.priority = max([member.priority for member in self.members])
-        self.age = min([member.pod.age for member in self.members])
+        self.age = min([member.age_in_queue for member in self.members])
 
     def find_place_in_order(self) -> None:
         """A promise holds only for exactly the members that it was made to."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from scheduler.engine.counting import count
 from scheduler.engine.work.applications import Application, Groups, Waiter
+from scheduler.engine.work.jobs import Jobs
 from scheduler.engine.work.pod_groups import merge_declarations
 from scheduler.engine.work.shapes import Shape
 from scheduler.model.gangs import DEPLOYMENT, GangKey, Home, Membership, Topology
@@ -33,6 +34,7 @@ class Gang:
     waiting: dict[str, Waiter] = field(default_factory=dict)
     touched: dict[str, Waiter] = field(default_factory=dict)  # waiting members that changed since the last cycle
     group: Group | None = None  # where its members speak another scheduler's dialect
+    finished: dict[str, int] = field(default_factory=dict)  # by Job: the members that it will never create again
     revision: str = ""  # if set, only this controller's waiting members count
     topology: Topology | None = None
     home: Home | None = None  # as its waiting members were filed
@@ -61,6 +63,10 @@ class Gang:
         self.group = (
             merge_declarations(self.key.name, members, objects) if any(each.is_in_group for each in members) else None
         )
+
+    def read_jobs(self, jobs: Jobs) -> None:
+        found = (jobs.get(each.controller, self.key.namespace) for _, each in self.census if each.controller)
+        self.finished = {job.uid: job.finished for job in found if job and job.finished}
 
     def read_revision(self) -> None:
         """A Deployment that is not running starts as its newest ReplicaSet has it, and not as a mixture."""
@@ -143,10 +149,15 @@ class Gang:
         return Need(max(members, roles.total()), roles)
 
     def _count_roles(self, phases: tuple[Phase, ...]) -> Counter[str]:
+        """Count members by role. Those that a Job is done with count as Succeeded, even if their pods have gone."""
         roles: Counter[str] = Counter()
         for phase, membership in self._current():
             if phase in phases:
                 roles[membership.role] += self.census[phase, membership]
+        for job, finished in self.finished.items() if Phase.SUCCEEDED in phases else ():
+            if entries := [each for each in self._current() if each[1].controller == job]:
+                present = sum(self.census[each] for each in entries if each[0] is Phase.SUCCEEDED)
+                roles[entries[0][1].role] += max(0, finished - present)
         return roles
 
     def _beyond(self, minimum: Need, counted: tuple[Phase, ...]) -> Need:

@@ -1,0 +1,11 @@
+from msgspec import Struct
+
+
+class Job(Struct, frozen=True, gc=False):
+    """What a Job knows and its pods do not show."""
+
+    uid: str
+    namespace: str
+    name: str
+    created: float
+    finished: int = 0  # of the pods that it runs at once, how many it will never create again
