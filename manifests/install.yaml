@@ -192,7 +192,9 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [nodes, namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  # To taint the nodes on which another scheduler would take held room.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch, patch]}
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
@@ -342,13 +344,14 @@ spec:
             matchLabels:
               app.kubernetes.io/name: berth
               app.kubernetes.io/instance: "berth"
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: berth
           image: "berth:0.1.0"
           imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           args:
             - run
             - --config=/etc/berth/config.yaml
@@ -376,15 +379,16 @@ spec:
             requests:
               cpu: 500m
               memory: 768Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}
       volumes:
         - name: config
           configMap: {name: berth}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/berth, operator: Exists, effect: NoSchedule}
 
 ---
 # Source: berth/templates/flowschema.yaml
@@ -486,6 +490,39 @@ spec:
       reason: Forbidden
       message: The PriorityClass berth is for Berth's own pods. Name another.
 ---
+# Source: berth/templates/nodepolicy.yaml
+# A role can grant only the patching of whole nodes. This narrows Berth's right to its own taint.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-nodes
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+  matchConditions:
+    - name: by-berth
+      expression: request.userInfo.username == 'system:serviceaccount:berth-system:berth'
+  variables:
+    - name: versions
+      expression: "[dyn(object), dyn(oldObject)]"
+    - name: otherTaints
+      expression: >-
+        variables.versions.map(node, node.spec.?taints.orValue([]).filter(taint,
+          [taint.key, taint.?value.orValue(''), taint.effect]
+            != ['status-taint.cluster-autoscaler.kubernetes.io/berth', 'berth-system', 'NoSchedule']))
+  validations:
+    - message: Berth may change nothing on a node but its own taint
+      expression: >-
+        variables.otherTaints[0] == variables.otherTaints[1] &&
+        ['metadata', 'spec'].all(part, variables.versions.all(node, node[part].all(field,
+          field in ['taints', 'managedFields'] ||
+          variables.versions.all(other, field in other[part] && other[part][field] == node[part][field]))))
+---
 # Source: berth/templates/admissionpolicy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -497,4 +534,18 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: berth
+  validationActions: [Deny]
+
+---
+# Source: berth/templates/nodepolicy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-nodes
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: berth-nodes
   validationActions: [Deny]

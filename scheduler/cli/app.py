@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from scheduler.cli import bench, demo, explain, gangs, queues, run, simulate
+from scheduler.cli import bench, demo, explain, gangs, queues, run, simulate, untaint
 from scheduler.cli.text import plain
 from scheduler.model.errors import BerthError
 
@@ -14,7 +14,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, explain.explain, queues.queues, gangs.gangs, simulate.simulate, demo.demo, bench.bench):
+for command in (
+    run.run,
+    explain.explain,
+    queues.queues,
+    gangs.gangs,
+    simulate.simulate,
+    untaint.untaint,
+    demo.demo,
+    bench.bench,
+):
     app.command()(command)
 
 

@@ -2,12 +2,14 @@ from sys import intern
 
 from scheduler.kube.mirror import Stream
 from scheduler.kube.objects import Metadata, NodeObject
-from scheduler.model.nodes import CORDON, Node
+from scheduler.model.names import HELD_ROOM
+from scheduler.model.nodes import CORDON, Node, Taint
 from scheduler.model.resources import parse_totals
 
 
 def decode_node(source: NodeObject) -> Node:
-    taints = source.spec.taints
+    # Berth's own taint is meant for other schedulers.
+    taints = tuple(Taint(each.key, each.effect, each.value) for each in source.spec.taints if each.key != HELD_ROOM)
     if source.spec.unschedulable:
         taints = (CORDON, *(taint for taint in taints if taint != CORDON))
     allocatable = {intern(name): amount for name, amount in parse_totals(source.status.allocatable).items() if amount}

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from scheduler.model.nodes import Taint
 from scheduler.model.rules import NodePreference, Toleration
 from scheduler.model.selectors import NodeTerm, Selector
 
@@ -209,9 +208,16 @@ class PodObject(Object, frozen=True):
     status: PodStatus = PodStatus()
 
 
+class NodeTaint(Part, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+    time_added: datetime | None = None
+
+
 class NodeSpec(Part, frozen=True):
     unschedulable: bool = False
-    taints: tuple[Taint, ...] = ()
+    taints: tuple[NodeTaint, ...] = ()
 
 
 class NodeStatus(Part, frozen=True):

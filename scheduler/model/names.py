@@ -23,4 +23,7 @@ MEMO = "berth.dev/memo"
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 
+# The key of a NoSchedule taint. Cluster Autoscaler leaves taints with this prefix out of its templates for new nodes.
+HELD_ROOM = "status-taint.cluster-autoscaler.kubernetes.io/berth"
+
 DEFAULT_QUEUE = "default"

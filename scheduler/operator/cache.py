@@ -22,9 +22,11 @@ from scheduler.kube.objects import POD_SCHEDULED, Condition, Json, PodObject, fi
 from scheduler.kube.pod_json import decode_salvaged, read_pod, salvage_pod
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue, is_served
+from scheduler.model.nodes import Node
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.arrivals import ArrivalClock
 from scheduler.operator.collections import ByName, Collection
+from scheduler.operator.contention import Contention
 from scheduler.operator.group_streams import GroupStream
 from scheduler.operator.outsiders import Outsiders
 
@@ -42,8 +44,9 @@ class Sighting(msgspec.Struct, gc=False):
 
 
 class Cache:
-    def __init__(self, state: State, wake: Callable[[], None]) -> None:
+    def __init__(self, state: State, wake: Callable[[], None], namespace: str = "") -> None:
         self.state = state
+        self.contention = Contention(namespace)
         self.sightings: dict[str, Sighting] = {}
         self.on_sighting: Callable[[str], None] = lambda uid: None
         self.on_group: Callable[[GroupKey], None] = lambda key: None
@@ -57,7 +60,7 @@ class Cache:
         self.queues = Mirror("queues", self.queue_objects.names.keys, self.queue_objects.drop, wake)
         self.pending = Mirror("pending_pods", self._held_pending, self._end_pending, wake)
         self.bound = Mirror("bound_pods", self._held_bound, self._end_bound, wake)
-        self.nodes = Collection(NODES, state.put_node, lambda node: state.remove_node(node.name), state, wake)
+        self.nodes = Collection(self.contention.watching(NODES), state.put_node, self._end_node, state, wake)
         facts = [Collection(stream, state.put_fact, state.remove_fact, state, wake) for stream in FACT_STREAMS]
         self.built_in: list[Collection[Any]] = [self.nodes, *facts]
         self.groups = {api: GroupStream(dialect, state, wake, self._note_group) for api, dialect in BY_API.items()}
@@ -129,6 +132,7 @@ class Cache:
             self._note_group(*named_groups(source))
         else:
             self._bound_outsiders.put(uid, named_groups(source))
+            self.contention.pending.drop(uid)
         if self._is_following(uid):
             self.note_bound(uid)
         if pod:
@@ -145,13 +149,18 @@ class Cache:
             self.on_group(key)
 
     def _held_pending(self) -> set[str]:
-        return self.sightings.keys() | self.nominees | self._pending_outsiders.pods.keys()
+        return self.nominees.union(self.sightings, self._pending_outsiders.pods, self.contention.pending.pods)
 
     def _held_bound(self) -> set[str]:
         return (self.state.bound.keys() - self.state.assumed.keys()) | self._bound_outsiders.pods.keys()
 
+    def _end_node(self, node: Node) -> None:
+        self.state.remove_node(node.name)
+        self.contention.drop_node(node.name)
+
     def _end_pending(self, uid: str) -> None:
         self._pending_outsiders.drop(uid)
+        self.contention.pending.drop(uid)
         self._drop_pending(uid)
 
     def _end_bound(self, uid: str) -> None:
@@ -166,8 +175,10 @@ class Cache:
             return
         if is_ours:
             self._put_pending(source, fault, is_new=kind == "ADDED")
-        elif uid in self.nominees or source.status.nominated_node_name:
-            self._put_nominee(source)
+        else:
+            self.contention.note_pod(source)
+            if uid in self.nominees or source.status.nominated_node_name:
+                self._put_nominee(source)
 
     def _put_pending(self, source: PodObject, fault: Wait | None, *, is_new: bool) -> None:
         uid = source.metadata.uid

@@ -20,6 +20,7 @@ from scheduler.model.pods import Pod
 from scheduler.operator.cache import Cache
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import Reporter
+from scheduler.operator.tainter import Tainter
 from scheduler.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
@@ -29,9 +30,11 @@ _GONE = (404, 409)  # or replaced by its namesake
 
 
 class Evictor:
-    def __init__(self, api: Api, cache: Cache, leadership: Leadership, reporter: Reporter, metrics: Metrics) -> None:
+    def __init__(
+        self, api: Api, cache: Cache, leadership: Leadership, reporter: Reporter, metrics: Metrics, tainter: Tainter
+    ) -> None:
         self._api, self._cache, self._state, self._leadership = api, cache, cache.state, leadership
-        self._reporter, self._metrics = reporter, metrics
+        self._reporter, self._metrics, self._tainter = reporter, metrics, tainter
         self._queue: asyncio.Queue[tuple[Eviction, int]] = asyncio.Queue()
         self._slots = asyncio.Semaphore(CONCURRENCY)
         self.backlog = 0
@@ -68,12 +71,14 @@ class Evictor:
             for member, hold in promise.holds.items()
             if not member.is_stand_in
         ]
-        return (
+        is_agreed = (
             is_wanted()
             and await _all(self._is_evicted(victim.pod, term, is_rehearsal=True) for victim in rehearsed)
             and await _all(self._nominate(member, pod, term, rehearse=bool(eviction.victims)) for member, pod in seats)
-            and is_wanted()
         )
+        if is_agreed and eviction.victims:
+            await self._tainter.wait_until_closed({node for each in eviction.promises for node in each.nodes})
+        return is_agreed and is_wanted()
 
     async def _nominate(self, member: Waiter, pod: Pod, term: int, *, rehearse: bool) -> bool:
         try:

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import structlog
 
-from scheduler.kube.api import METADATA_LIST, Api, ApiError, path_of
-from scheduler.kube.lease import DURATION, POLL_EVERY, Lease
+from scheduler.kube.api import METADATA_LIST, Api, ApiError, path_of, read_if_exists
+from scheduler.kube.lease import DURATION, GROUP, NAME, POLL_EVERY, Lease
 from scheduler.kube.mirror import identify
 from scheduler.kube.retry import Retries
 from scheduler.operator.cache import Cache
@@ -74,6 +74,17 @@ class Leadership:
         self.has_resigned |= bool(self.term)
         if self.lease:
             await self.lease.release()
+
+    async def has_successor(self) -> bool:
+        """After resigning: whether another replica holds the Lease, or takes it as soon as a standby would."""
+        path = path_of("leases", NAME, namespace=self._api.credentials.namespace, api=f"{GROUP}/v1")
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(3 * POLL_EVERY):
+                while self.lease and (found := await read_if_exists(self._api, path)):
+                    if found["spec"].get("holderIdentity"):
+                        return True
+                    await asyncio.sleep(POLL_EVERY / 5)
+        return False
 
     async def _lead(self, cache: Cache, on_lead: Callable[[], None]) -> None:
         """Returns if this replica is of no use as the leader, so that the Lease lapses and another can try."""

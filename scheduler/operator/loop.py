@@ -23,6 +23,7 @@ from scheduler.operator.group_status import GroupStatus
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.queue_reports import QueueReports
 from scheduler.operator.reporter import Reporter
+from scheduler.operator.tainter import Tainter
 from scheduler.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
@@ -37,10 +38,11 @@ class Loop:
         self._term = 0  # of the last cycle
         self._starts = GangStarts(state)
         self._alarm: asyncio.TimerHandle | None = None
-        self.cache = Cache(state, self.wake)
+        self.cache = Cache(state, self.wake, api.credentials.namespace)
+        self.tainter = Tainter(api, self.cache, leadership)
         self.binder = Binder(api, self.cache, leadership, self._on_outcome)
         self.reporter = Reporter(api, self.cache, self.binder.idle, leadership)
-        self.evictor = Evictor(api, self.cache, leadership, self.reporter, metrics)
+        self.evictor = Evictor(api, self.cache, leadership, self.reporter, metrics, self.tainter)
         self.queue_reports = QueueReports(api, self.cache, leadership, self.reporter.attempt)
         self._group_status = GroupStatus(api, self.cache, leadership, self.reporter.enqueue)
         self.cache.on_sighting, self.cache.on_group = self.reporter.note_pod, self._group_status.note
@@ -97,6 +99,7 @@ class Loop:
             )
         for uid in plan.waits:
             self.reporter.note_pod(uid)
+        self.tainter.note_cycle(plan, term)
         self.queue_reports.note_cycle()
         self._group_status.note_cycle(term)
         self._metrics.record_plan(plan)

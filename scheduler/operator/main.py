@@ -75,6 +75,7 @@ class Operator:
         self._spawn(loop.reporter.run())
         self._spawn(loop.queue_reports.run())
         self._spawn(loop.evictor.run())
+        self._spawn(loop.tainter.run())
         bound = {"fieldSelector": "spec.nodeName!="}
         self._spawn(follow(self._api, path_of("pods"), bound, cache.bound, cache.on_bound_pod))
         for each in cache.built_in:
@@ -97,6 +98,7 @@ class Operator:
                 await loop.binder.drain()
                 election.cancel()
                 await self._leadership.resign()  # the next leader need not wait for our Events
+                await loop.tainter.leave()
                 while self._leadership.has_resigned and loop.reporter.backlog:
                     await asyncio.sleep(0.05)
 

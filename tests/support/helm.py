@@ -14,7 +14,9 @@ CHART = ROOT / "charts" / "berth"
 NAMESPACE = "berth-system"
 
 
-def helm(*arguments, kubeconfig=os.devnull):
+def helm(*arguments, kubeconfig=os.devnull, hooks=False):
+    """No container runs in a sandbox, so only a test that plays the hook's part should uninstall with `hooks`."""
+    arguments += ("--no-hooks",) * (arguments[0] == "uninstall" and not hooks)
     with tempfile.TemporaryDirectory() as home:
         environment = {"HOME": home, "KUBECONFIG": str(kubeconfig)}
         command = [fetch("kubernetes-helm") / "helm", *arguments]
@@ -40,7 +42,7 @@ def deployed_arguments(directory, *values):
 
 def install_manifest():
     header = "# Rendered from charts/berth by `make generated`.\n"
-    return f"{header}apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {NAMESPACE}\n{render()}"
+    return f"{header}apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {NAMESPACE}\n{render('--no-hooks')}"
 
 
 if __name__ == "__main__":

@@ -23,3 +23,35 @@ labels:
   {{ $key }}: {{ $value | quote }}
   {{- end }}
 {{- end }}
+
+{{/* The key of the taint with which Berth keeps other schedulers' pods off held room. */}}
+{{- define "berth.taint" -}}
+status-taint.cluster-autoscaler.kubernetes.io/berth
+{{- end }}
+
+{{/* What all of the chart's pods have in their spec. They tolerate Berth's taint, since only they would remove it. */}}
+{{- define "berth.pod" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+tolerations:
+  - {key: {{ include "berth.taint" . }}, operator: Exists, effect: NoSchedule}
+  {{- with .Values.tolerations }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" }}
+{{- with get $.Values $key }}
+{{ $key }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "berth.container" -}}
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

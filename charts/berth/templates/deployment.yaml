@@ -32,13 +32,9 @@ spec:
             matchLabels:
               {{- include "berth.selector" $ | nindent 14 }}
         {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: berth
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "berth.container" . | nindent 10 }}
           args:
             - run
             - --config=/etc/berth/config.yaml
@@ -64,18 +60,9 @@ spec:
             timeoutSeconds: 5
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}
       volumes:
         - name: config
           configMap: {name: {{ include "berth.name" . }}}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- with get $.Values $key }}
-      {{ $key }}:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}
+      {{- include "berth.pod" . | nindent 6 }}
