@@ -21,7 +21,8 @@ DEEPEST = 100  # far below anything that Berth reads
 
 _NESTING = np.zeros(256, np.int8)
 _NESTING[list(b"[{")], _NESTING[list(b"]}")] = 1, -1
-_LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+# Its group is an escape that is sound. The search is quick only while the pattern begins with a plain character.
+_LONE_SURROGATE = re.compile(rb"\\(?i:(\\|ud[89ab]..\\ud[c-f]..)|ud[89a-f]..)")
 
 
 def tolerant(decode: Callable[[Any, *Ts], T]) -> Callable[[Data, *Ts], T]:
@@ -50,7 +51,7 @@ def decode_plain(data: Data) -> Any:
 def repair(data: Data) -> msgspec.Raw:
     """Put U+FFFD in place of whatever is not Unicode, and prune."""
     text = str(data, errors="replace").encode()
-    return prune(_LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", text))
+    return prune(_LONE_SURROGATE.sub(lambda found: found[0] if found[1] else rb"\ufffd", text))
 
 
 def prune(data: Data) -> msgspec.Raw:
