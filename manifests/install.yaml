@@ -433,6 +433,7 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [berth]}
   # Nearly all requests end here, which costs the API server much less than validating them.
   matchConditions:
     - name: needs-a-right
@@ -449,6 +450,7 @@ spec:
           && (dyn(object).status.?nominatedNodeName != dyn(oldObject).status.?nominatedNodeName
           || dyn(object).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled')
           != dyn(oldObject).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled'))
+        || request.kind.kind == 'Lease' && object.metadata.?annotations[?'berth.dev/default-queue-usage'].hasValue()
         || request.operation == 'CREATE' && request.kind.kind == 'Pod' && request.namespace != "berth-system"
           && dyn(object).spec.?priorityClassName.orValue('') == "berth")
   validations:
@@ -481,6 +483,12 @@ spec:
         || ['patch', 'update'].exists(verb, authorizer.group('').resource('pods').subresource('status').check(verb).allowed())
       reason: Forbidden
       message: Only Berth sets the nominatedNodeName and the PodScheduled condition of its pods. Leave them as they are.
+    # `berth queues` looks for Berth's Lease in every namespace.
+    - expression: |-
+        !(request.kind.kind == 'Lease' && object.metadata.?annotations[?'berth.dev/default-queue-usage'].hasValue())
+        || authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
+      reason: Forbidden
+      message: Only Berth sets berth.dev/default-queue-usage on a Lease named berth. Remove that annotation.
     # Another release may share the class. Its pods are known by what their service account may do.
     - expression: |-
         !(request.operation == 'CREATE' && request.kind.kind == 'Pod' && request.namespace != "berth-system"

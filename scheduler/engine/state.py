@@ -70,6 +70,7 @@ class State:
         self.waiting: dict[str, Waiter] = {}
         self.bound: dict[str, Pod] = {}  # assumed pods too
         self.assumed: dict[str, Waiter] = {}
+        self.doubted: dict[str, str] = {}  # bound pods that are not charged to the queue they name, with that queue
         self.backlog = Backlog()
         self.order = Order(self.backlog, self.queues, self.nodes)
         self.demand = Demand()
@@ -152,11 +153,21 @@ class State:
         if (pod := self.bound.get(uid)) and pod.takes_room:
             self._note_loss(pod)
             self._note_end(pod)
-            if pod.membership and pod.queue and uid not in self.evicting:
+            if pod.membership and pod.queue and uid not in self.evicting and not self._is_unverified(uid):
                 self.changes.lost_members.append(pod)
         self._forget_pod(uid)
         self.evicting.discard(uid)
         self.shielded.pop(uid, None)
+        self.doubted.pop(uid, None)
+
+    def amend(self, pod: Pod) -> None:
+        """Count a bound pod anew, as this version has it."""
+        is_unverified = self._is_unverified(pod.uid)
+        self._replace_pod(pod)
+        self.bound[pod.uid] = pod
+        self._charge(pod)
+        if is_unverified:
+            self.changes.pods[pod.uid] = None
 
     def write_off(self, pod: Pod) -> None:
         """Leave a terminating pod nothing but its room, as if it were another scheduler's."""
@@ -271,25 +282,29 @@ class State:
     def _put_bound(self, pod: Pod) -> None:
         old = self.bound.get(pod.uid)
         if old and old.queue and old.node == pod.node:  # it stays counted as it first was
-            pod = replace(pod, queue=old.queue, node_rules=old.node_rules)
-        if old and _footprint(old) == _footprint(pod):
+            pod = replace(pod, queue=old.queue, priority=old.priority, node_rules=old.node_rules)
+            if pod.membership and pod.membership is not old.membership and pod.uid not in self.assumed:
+                pod = replace(pod, membership=pod.membership.with_run_of(old.membership))
+        if old and (old.queue or not pod.profile) and _footprint(old) == _footprint(pod):
             if pod.uid in self.assumed:
                 self._settle(pod.uid)
                 self.bound[pod.uid] = pod
                 self.neighbours.bound.add(pod)
                 self._add_tenant(pod)
             return
+        is_known = old and old.queue and old.node == pod.node and not self._is_unverified(pod.uid)
         if pod.phase is Phase.FAILED:
             self.remove_pod(pod.uid)
         elif old and pod.phase is Phase.TERMINATING:
             self._note_loss(old)
         elif old and old.takes_room and not pod.takes_room:
             self._note_end(old)
-        self._replace_pod(pod)
-        self.bound[pod.uid] = pod
-        self._charge(pod)
-        if pod.profile and not pod.queue:  # bound by someone else: the next cycle finds its queue
+        self.amend(pod)
+        if pod.profile and not is_known:  # this process did not bind it, so the next cycle verifies what it claims
             self.changes.pods[pod.uid] = None
+
+    def _is_unverified(self, uid: str) -> bool:
+        return uid in self.changes.pods and uid in self.bound
 
     def _settle(self, uid: str) -> None:
         if (waiter := self.assumed.pop(uid, None)) is None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from sys import intern
 
 from scheduler.kube.dialects.registry import decode_declaration
-from scheduler.kube.objects import POD_SCHEDULED, PodObject, find_condition
+from scheduler.kube.objects import POD_SCHEDULED, Condition, PodObject, find_condition
 from scheduler.kube.owners import job_of
 from scheduler.kube.pod_rules import decode_exclusives, decode_holdings, decode_node_rules, decode_pod_rules
 from scheduler.kube.requests import pod_requests
@@ -40,7 +40,8 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
     job = job_of(metadata) if metadata.owner_references else ""
     deadline = spec.active_deadline_seconds or math.inf
     if spec.node_name:
-        started = _bound_at(source, created)
+        scheduled = find_condition(source.status.conditions, POD_SCHEDULED)
+        started = _bound_at(scheduled, created)
         if spec.active_deadline_seconds and phase is Phase.RUNNING:
             ends_by = (source.status.start_time.timestamp() if source.status.start_time else started) + deadline
         node_rules = decode_node_rules(spec)  # packing expects more pods like the running ones
@@ -55,6 +56,8 @@ def decode_pod(source: PodObject, profiles: Container[str], arrived: float = 0) 
             job=job,
             created=created,
             started=started,
+            is_accepted=scheduled is not None,
+            own_priority=spec.priority,
             node_rules=NodeRules() if find_oversize((), node_rules, NO_POD_RULES) else node_rules,
         )
     node_rules, pod_rules = decode_node_rules(spec), decode_pod_rules(source)
@@ -84,9 +87,8 @@ def _run_priority(pod: PodObject) -> int:
     return int(text) if re.fullmatch(r"-?[0-9]{1,10}", text) else pod.spec.priority
 
 
-def _bound_at(pod: PodObject, created: float) -> float:
+def _bound_at(condition: Condition | None, created: float) -> float:
     """Rounded up to the second, so that a minRuntime is never cut short."""
-    condition = find_condition(pod.status.conditions, POD_SCHEDULED)
     when = condition and condition.last_transition_time
     return datetime.fromisoformat(when).timestamp() + 1 if when else created
 

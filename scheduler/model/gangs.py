@@ -1,4 +1,7 @@
+from typing import Self
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler.model.groups import Group
 
@@ -45,3 +48,8 @@ class Membership(Struct, frozen=True, cache_hash=True):
     @property
     def is_in_group(self) -> bool:
         return bool(self.refers_to) or self.inline is not None
+
+    def with_run_of(self, first: "Membership | None") -> Self:
+        """Take what is written at the bind from an earlier version, since the pod's owner may have edited it."""
+        first = first or Membership(self.gang)
+        return replace(self, run=first.run, is_elastic=first.is_elastic, run_minimum=first.run_minimum)

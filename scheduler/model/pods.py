@@ -51,6 +51,8 @@ class Pod(Struct, frozen=True, gc=False):
     created: float = 0  # by the API server's clock, in whole seconds
     arrived: float = 0  # the same moment by the caller's clock, as finely as it is known
     started: float = 0  # when it was bound, by the API server's clock
+    is_accepted: bool = True  # once bound: by a Binding or a kubelet, and not merely created with a nodeName
+    own_priority: int = 0  # once bound: that of its spec, where `priority` may be its PodGroup's
     deadline: float = math.inf  # the most seconds that it may run
     preempts: bool = True
     nominated: str = ""  # the node that its status says was promised to it

@@ -3,7 +3,7 @@
 import copy
 import time
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from scheduler.engine.cycle import cycle
@@ -66,6 +66,7 @@ def test_incremental_state_equals_state_rebuilt_from_scratch(world):
     """So does what it decides: a fresh scheduler finds nothing that the running one overlooked."""
     rebuilt = world.rebuilt_state()
     plan = cycle(rebuilt, world.now, time.perf_counter, budget=10**6)
+    assume(not rebuilt.doubted)  # only a running replica can know that a pod was in a Queue that has been deleted
     assert (plan.starts, plan.preemptions) == ([], [])
     assert ledgers(rebuilt) == ledgers(world.state)
     assert causes(rebuilt) == causes(world.state)

@@ -110,6 +110,17 @@ def test_the_routes_of_a_binding_and_of_the_status_are_guarded_too(world, tenant
     assert "patched" in world.sandbox.kubectl("patch", "pod", "p", "--namespace", HOME, *patch, *as_kubelet)
 
 
+def test_a_tenants_lease_cannot_pass_for_berths(tenant):
+    leases = path_of("leases", namespace=HOME, api="coordination.k8s.io/v1")
+    usage = {"annotations": {names.DEFAULT_USAGE: "{}"}}
+    check_refused(names.DEFAULT_USAGE, tenant.send, "POST", leases, {"metadata": {"name": "berth", **usage}})
+    tenant.send("POST", leases, {"metadata": {"name": "berth"}})
+    try:
+        check_refused(names.DEFAULT_USAGE, tenant.send, "PATCH", f"{leases}/berth", {"metadata": usage})
+    finally:
+        tenant.send("DELETE", f"{leases}/berth")
+
+
 def test_pods_of_other_schedulers_are_left_alone(world, tenant, owner):
     tenant.create(pod("other", gang="g", annotations=dict.fromkeys(WRITTEN, "1"), **OTHERS))
     owner.send("PATCH", path("other") + "/status", {"status": {"nominatedNodeName": "n1"}})

@@ -11,6 +11,7 @@ from tests.scenarios import (
     preferences,
     queues,
     topology,
+    trust,
 )
 
 SCENARIOS = (
@@ -24,4 +25,5 @@ SCENARIOS = (
     | preemption.SCENARIOS
     | queues.SCENARIOS
     | topology.SCENARIOS
+    | trust.SCENARIOS
 )

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
+from kubernetes.utils import parse_quantity
 
 from scheduler.engine.cycle import cycle
 from scheduler.engine.handover import write_memo
@@ -84,7 +85,9 @@ class EngineWorld:
         manifest, serial = copy.deepcopy(manifest), next(self._serial)
         manifest["metadata"] |= {"uid": f"uid-{serial}", "creationTimestamp": timestamp(serial)}
         self._arrivals[manifest["metadata"]["uid"]] = self.now
-        if manifest.get("spec", {}).get("nodeName"):
+        if manifest["kind"] == "Queue":  # its age is compared with that of binds
+            manifest["metadata"]["creationTimestamp"] = timestamp(self.now - 1)
+        if manifest["kind"] == "Pod" and manifest["spec"].get("nodeName") and self._has_room(manifest):
             self._mark_started(manifest)
         assert manifest["metadata"]["name"] not in self.objects[manifest["kind"]]
         self.objects[manifest["kind"]][manifest["metadata"]["name"]] = manifest
@@ -189,6 +192,14 @@ class EngineWorld:
         self._mark_started(manifest)
         self._put(self.state, manifest)
         return manifest
+
+    def _has_room(self, manifest):
+        """Whether a kubelet would take a pod that comes with its node. Those of other schedulers are taken as given."""
+        node = self.objects["Node"].get(manifest["spec"]["nodeName"])
+        offered = node["status"]["allocatable"] if node else {}
+        asked = invariants.requests_of(manifest)
+        fits = all(amount <= parse_quantity(offered.get(name, 0)) for name, amount in asked.items())
+        return fits or manifest["spec"]["schedulerName"] not in self.state.profiles
 
     def _mark_started(self, manifest):
         condition = {"type": "PodScheduled", "lastTransitionTime": timestamp(self.now - 1)}  # decoding rounds up

@@ -19,7 +19,8 @@
   != dyn(oldObject).status.?conditions.orValue([]).filter(each, each.type == 'PodScheduled'))` $isOurs }}
 {{- $usesClass := printf `request.operation == 'CREATE' && request.kind.kind == 'Pod' && request.namespace != %q
   && dyn(object).spec.?priorityClassName.orValue('') == %q` .Release.Namespace $name }}
-{{- $deeds := concat (list $annotates $regroups $reports) (ternary (list $usesClass) list (empty .Values.priorityClassName)) }}
+{{- $publishes := "request.kind.kind == 'Lease' && object.metadata.?annotations[?'berth.dev/default-queue-usage'].hasValue()" }}
+{{- $deeds := concat (list $annotates $regroups $reports $publishes) (ternary (list $usesClass) list (empty .Values.priorityClassName)) }}
 
 {{- /* True of every release of Berth, and of administrators. A role in one namespace does not pass. */}}
 {{- $mayBind := "group('').resource('pods').subresource('binding').check('create').allowed()" }}
@@ -37,6 +38,7 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [berth]}
   # Nearly all requests end here, which costs the API server much less than validating them.
   matchConditions:
     - name: needs-a-right
@@ -63,6 +65,11 @@ spec:
         || ['patch', 'update'].exists(verb, authorizer.group('').resource('pods').subresource('status').check(verb).allowed())
       reason: Forbidden
       message: Only Berth sets the nominatedNodeName and the PodScheduled condition of its pods. Leave them as they are.
+    # `berth queues` looks for Berth's Lease in every namespace.
+    - expression: |-
+        {{- printf "!(%s)\n|| authorizer.%s" $publishes $mayBind | nindent 8 }}
+      reason: Forbidden
+      message: Only Berth sets berth.dev/default-queue-usage on a Lease named berth. Remove that annotation.
     {{- if has $usesClass $deeds }}
     # Another release may share the class. Its pods are known by what their service account may do.
     - expression: |-

@@ -3,21 +3,18 @@
 import heapq
 from itertools import islice
 
-from msgspec.structs import replace
-
 from scheduler.engine.actions.regroup import regroup
 from scheduler.engine.actions.release import end_gang_backoffs
+from scheduler.engine.actions.verify import restore_charges, verify
 from scheduler.engine.actions.write_off import write_off_lost_pods
 from scheduler.engine.cluster.queues import account_of
 from scheduler.engine.holding.lost_members import keep_room_of_lost_members
 from scheduler.engine.holding.remainders import end_remainders
 from scheduler.engine.holding.stand_ins import are_outdated
 from scheduler.engine.run import Run
-from scheduler.engine.state import State
 from scheduler.engine.work.applications import Application, Waiter
 from scheduler.engine.work.shapes import Shape
-from scheduler.model.names import DEFAULT_QUEUE
-from scheduler.model.pods import Phase, Pod
+from scheduler.model.pods import Phase
 from scheduler.model.waits import Wait
 
 # Admitting a pod costs a small part of trying one.
@@ -47,6 +44,7 @@ def admit(run: Run) -> bool:
 def _rebuild_queues(run: Run) -> None:
     state, before = run.state, run.state.queues.queues
     state.queues.rebuild()
+    restore_charges(state)
     state.order.forget()
     state.precedence.forget_reclaims()
     run.plan.removed_queues = before.keys() - state.queues.queues.keys()
@@ -91,7 +89,7 @@ def _admit_pods(run: Run) -> bool:
         if uid in state.waiting:
             _admit_pod(run, state.waiting[uid])
         else:
-            _adopt(state, state.bound[uid])
+            verify(state, state.bound[uid])
     return not changed
 
 
@@ -129,9 +127,3 @@ def _admit_pod(run: Run, waiter: Waiter) -> None:
         run.tell([waiter], waiter.obstacle)
     elif not pod.membership:
         state.backlog.add(Application({Shape.of(pod, state.neighbours): [waiter]}))
-
-
-def _adopt(state: State, pod: Pod) -> None:
-    """Charge a pod that asks for Berth but got its node from someone else."""
-    queue = state.queues.resolve("", pod.namespace)
-    state.put_pod(replace(pod, queue=DEFAULT_QUEUE if isinstance(queue, Wait) else queue))

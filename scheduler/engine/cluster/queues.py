@@ -31,6 +31,9 @@ class Queue(Struct):
     is_leaf: bool = True
     fault: str = ""
 
+    def lists(self, namespace: str) -> bool:
+        return namespace in self.namespaces or EVERYONE in self.namespaces
+
 
 Path = tuple[Queue, ...]  # from a queue up to its top-level ancestor
 
@@ -63,6 +66,7 @@ class QueueTree:
         self._paths: dict[str, Path] = {}
         self._naming: dict[str, list[str]] = {}  # the leaves that name each namespace
         self._named_by_parent: dict[str, str] = {}
+        self._children: dict[str, list[str]] = {}
         self.rebuild()
 
     def path(self, account: str) -> Path:
@@ -113,7 +117,7 @@ class QueueTree:
                 "has children, and pods run only in leaves",
                 f"name a leaf in the label {names.QUEUE}",
             )
-        elif namespace in queue.namespaces or EVERYONE in queue.namespaces:
+        elif queue.lists(namespace):
             return name
         elif name == DEFAULT_QUEUE and not naming:
             if namespace not in self._named_by_parent:
@@ -125,6 +129,39 @@ class QueueTree:
             instead = f"use {listing(naming)}" if naming else f"remove the label {names.QUEUE}"
             remedy = f"{instead}, or have the namespace added to the queue's spec.namespaces"
         return Wait(Reason.INVALID_SPEC, f"Queue {name} {cause}", remedy)
+
+    def takes(self, name: str, namespace: str) -> bool:
+        return self.resolve(name, namespace) == name
+
+    def could_have_taken(self, name: str, namespace: str, started: float) -> bool:
+        """Whether a queue takes a namespace's pods, or all that keeps it from that has changed since one started."""
+        if self.takes(name, namespace):
+            return True
+
+        def has_changed(queue: str) -> bool:
+            return any(self.specs[each.name].has_changed_since(started) for each in self.path(queue))
+
+        if name == DEFAULT_QUEUE:
+            return all(map(has_changed, self._queues_naming(namespace)))
+        if not (spec := self.specs.get(name)):
+            return False
+        queue = self.queues[name]
+        # A broken queue may have lost the parent whose list it used.
+        may_have_listed = has_changed(name) or (bool(queue.fault) and spec.namespaces is None)
+        was_leaf = all(self.specs[child].has_changed_since(started) for child in self._children.get(name, ()))
+        return was_leaf and (queue.lists(namespace) or (spec.created < started and may_have_listed))
+
+    def home_of(self, asked: str, namespace: str) -> str:
+        """The queue to charge for a pod that runs although no queue is known to have admitted it."""
+        for name in (asked, ""):
+            if isinstance(found := self.resolve(name, namespace), str):
+                return found
+        return next(iter(self._queues_naming(namespace)), DEFAULT_QUEUE)
+
+    def _queues_naming(self, namespace: str) -> list[str]:
+        """Leaves first."""
+        parent = self._named_by_parent.get(namespace)
+        return [*self._naming.get(namespace, ()), *([parent] if parent else ())]
 
     def rebuild(self) -> None:
         """Derive the tree from `specs`, in time linear in their number."""
@@ -156,11 +193,13 @@ class QueueTree:
 
     def _gather_from_children(self) -> None:
         promised: defaultdict[str, Totals] = defaultdict(dict)
+        self._children = {}
         for queue, *above in sorted(self._paths.values(), key=len, reverse=True):
             for resource, amount in promised[queue.name].items():
                 queue.guaranteed[resource] = max(amount, queue.guaranteed.get(resource, 0))
             if above and above[0].name != DEFAULT_QUEUE:
                 above[0].is_leaf = False
+                self._children.setdefault(above[0].name, []).append(queue.name)
                 add(promised[above[0].name], queue.guaranteed.items())
 
 

@@ -66,7 +66,7 @@ class Victims(Candidates):
     def estimates(self, wanted: int) -> Scores:
         tenants, slots = self._tenants, self.slots
         levels = self._levels[slots]
-        gangs, _ = tenants.classes("gang", lambda pod: pod.membership and pod.membership.gang)
+        gangs, _ = tenants.classes("gang", _gang_of)
         minimums = tenants.figures("minimum", _minimum_of)[slots]  # 0 for a pod in no gang
         sizes = np.where(minimums > 0, np.bincount(gangs)[gangs[slots]], 0)
         return np.where(sizes > minimums, _ELASTIC_WEIGHTS[levels], _WEIGHTS[levels] * np.maximum(sizes / wanted, 1))
@@ -97,19 +97,27 @@ class Victims(Candidates):
         return VictimAllowance(self._budgets, spent, self._claimed, guards, left, dict.fromkeys(left, frozenset()))
 
     def _split_gang(self, key: GangKey) -> None:
+        """A member that may not go keeps only those of its own account and run, or any could be added as a shield."""
         gang = self._state.gangs[key]
-        core, rest = choose_members(staying_members(self._state, gang), gang.essential())
+        members = staying_members(self._state, gang)
+        kept = {_cohort_of(pod) for pod in members if not self._may_go(pod)}
+        core, rest = choose_members(members, gang.essential())
         elastic = {pod.uid: self._unit([pod], _ELASTIC_WEIGHTS, key) for pod in rest}
+        going = [pod for pod in core if _cohort_of(pod) not in kept]
         needs = [unit for unit in elastic.values() if unit]
-        whole = self._unit(core, _WEIGHTS, key, needs) if core and len(needs) == len(rest) else None
-        self._units |= elastic | {pod.uid: whole for pod in core}
+        whole = self._unit(going, _WEIGHTS, key, needs) if going else None
+        self._units |= elastic | {pod.uid: None for pod in core} | {pod.uid: whole for pod in going}
+
+    def _may_go(self, pod: Pod) -> bool:
+        slot = self._tenants.slot_of.get(pod.uid)
+        return slot is not None and bool(self.eligible[slot])
 
     def _unit(
         self, pods: list[Pod], weights: Scores, gang: GangKey | None = None, needs: list[Unit] | None = None
     ) -> Unit | None:
-        slots = self._slots_of([pod.uid for pod in pods])
-        if len(slots) < len(pods) or not all(self.eligible[slot] for slot in slots):
+        if not all(map(self._may_go, pods)):
             return None
+        slots = self._slots_of([pod.uid for pod in pods])
         unit = Unit(pods, 0, gang, needs)
         size = dominant_share(unit.total, self._nodes.offered) * len(self._nodes)
         weight = float(weights[max([self._levels[slot] for slot in slots])])
@@ -162,7 +170,7 @@ class Victims(Candidates):
         if not min_runtimes.any():
             return np.zeros_like(eligible)
         needed = min_runtimes[self._kind_codes]
-        to_go = state.tenants.figures("started", lambda pod: pod.started) + needed - run.wall
+        to_go = run_starts(state) + needed - run.wall
         young: Mask = eligible & (needed > 0) & (to_go > 0)
         first = run.now + max(float(to_go[young].min(initial=np.inf)), 0.001)
         state.backlog.victims_ripen_at = min(state.backlog.victims_ripen_at, first)
@@ -182,6 +190,23 @@ class Victims(Candidates):
 
 def min_runtime_of(state: State, account: str) -> float:
     return next((queue.min_runtime for queue in state.queues.path(account)), 0)
+
+
+def run_starts(state: State) -> Scores:
+    """When each running pod's minRuntime began. In a gang that is with its oldest member, so new ones renew nothing."""
+    started = state.tenants.figures("started", lambda pod: pod.started)
+    codes, gangs = state.tenants.classes("gang", _gang_of)
+    oldest = np.full(len(gangs), np.inf)
+    np.minimum.at(oldest, codes, started)
+    return np.where(codes == gangs.get(None, -1), started, oldest[codes])
+
+
+def _gang_of(pod: Pod) -> GangKey | None:
+    return pod.membership.gang if pod.membership else None
+
+
+def _cohort_of(pod: Pod) -> tuple[str, str]:
+    return account_of_bound(pod), pod.membership.run if pod.membership else ""
 
 
 def _kind_of(pod: Pod) -> tuple[str, int]:

@@ -8,6 +8,8 @@ from scheduler.model.groups import Group, PodGroup, PriorityClass, disagreement
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Reason, Wait
 
+_BERTHS_PRIORITY = 1_000_000_000  # as in the chart
+
 
 class Terms(NamedTuple):
     """A waiting pod's, with its PodGroup's say."""
@@ -22,12 +24,14 @@ class PodGroups:
     def __init__(self) -> None:
         self.by_gang: dict[GangKey, dict[str, Group]] = {}  # and then by API group
         self._classes: dict[str, PriorityClass] = {}
+        self._open_values: set[int] = set()  # of the classes that a PodGroup may name. No admission checks that
 
     def update(self, fact: PodGroup | PriorityClass, *, exists: bool) -> list[GangKey]:
         """Returns the gangs for which that is news. Most changes to a PodGroup are only to its status."""
         if isinstance(fact, PriorityClass):
             self._classes.pop(fact.key, None)
             self._classes |= {fact.key: fact} if exists else {}
+            self._open_values = {each.value for each in self._classes.values() if not _is_reserved(each)}
             return [
                 key
                 for key, groups in self.by_gang.items()
@@ -50,13 +54,24 @@ class PodGroups:
                 fault = fault or disagreement("the pod and its PodGroup", "its queue", {queue, group.queue})
             queue = group.queue or queue
             if name := group.priority_class:
-                # No admission checks a group's class, so it may not be one that is kept for the cluster's own pods.
-                if name in self._classes and not name.startswith("system-"):
-                    priority, preempts = self._classes[name].value, preempts and self._classes[name].preempts
+                if (found := self._classes.get(name)) and not _is_reserved(found):
+                    priority, preempts = found.value, preempts and found.preempts
                 else:
                     cause = f"Its PodGroup has the priority class {name}, which does not exist or is the system's"
                     fault = fault or Wait(Reason.INVALID_SPEC, cause, "create it, or name another")
+        if pod.priority == _BERTHS_PRIORITY and not self.could_give(pod.priority):
+            cause = "The pod has the priority class of Berth's own pods"
+            fault = fault or Wait(Reason.INVALID_SPEC, cause, "name another")
         return Terms(queue, priority, preempts, fault)
+
+    def could_give(self, priority: int) -> bool:
+        """Whether a PodGroup could give its pods this priority."""
+        return priority in self._open_values
+
+
+def _is_reserved(found: PriorityClass) -> bool:
+    """Whether it is kept for the cluster's own pods, or is the chart's, which is named after its release."""
+    return found.key.startswith("system-") or (found.value == _BERTHS_PRIORITY and "berth" in found.key)
 
 
 def merge_declarations(gang: str, members: Sequence[Membership], objects: Mapping[str, Group]) -> Group:
