@@ -1,12 +1,13 @@
-"""The Events that Berth writes about a pod."""
+"""The Events that Berth writes about a pod or its Job."""
 
 import secrets
 
 from scheduler.engine.plan import Cause, Victim
 from scheduler.kube.api import Api, path_of
 from scheduler.kube.timestamps import timestamp_now
+from scheduler.model.jobs import Job
 from scheduler.model.pods import Pod
-from scheduler.model.waits import Wait
+from scheduler.model.waits import Wait, listing
 
 
 def scheduled(pod: Pod, when: str) -> dict[str, object]:
@@ -20,6 +21,12 @@ def waiting(pod: Pod, wait: Wait) -> dict[str, object]:
 def evicted(victim: Victim) -> dict[str, object]:
     reason = "GangReleased" if victim.cause is Cause.RELEASE else "Preempted"
     return _event(victim.pod, timestamp_now(), "Warning", reason, victim.message)
+
+
+def evicted_from(job: Job, victims: list[Victim]) -> dict[str, object]:
+    first, names = victims[0], listing([victim.pod.name for victim in victims], most=3)
+    subject = {"apiVersion": "batch/v1", "kind": "Job", "namespace": job.namespace, "name": job.name, "uid": job.uid}
+    return evicted(first) | {"involvedObject": subject, "message": f"{first.message} Pods: {names}."}
 
 
 async def post(api: Api, pod: Pod, event: dict[str, object]) -> None:

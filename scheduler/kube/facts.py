@@ -1,6 +1,7 @@
 """Namespaces, disruption budgets and priority classes to the model, and the list of all such streams."""
 
 from scheduler.engine.cluster.facts import Fact
+from scheduler.kube.jobs import JOBS
 from scheduler.kube.mirror import Stream
 from scheduler.kube.objects import LabelSelector, Metadata, Object, Part
 from scheduler.kube.pod_rules import decode_selector
@@ -48,5 +49,6 @@ FACT_STREAMS: tuple[Stream[Fact], ...] = (
     Stream("namespaces", "", Object, lambda each: Namespace(each.metadata.name, each.metadata.labels)),
     Stream("poddisruptionbudgets", "policy", _Budget, _budget, _strictest_budget),
     Stream("priorityclasses", "scheduling.k8s.io", _PriorityClass, _priority_class),
+    JOBS,
     *STORAGE_STREAMS,
 )

@@ -6,6 +6,8 @@ from scheduler.model.names import HELD_ROOM
 from scheduler.model.nodes import CORDON, Node, Taint
 from scheduler.model.resources import parse_totals
 
+_UNREACHABLE = "node.kubernetes.io/unreachable"
+
 
 def decode_node(source: NodeObject) -> Node:
     # Berth's own taint is meant for other schedulers.
@@ -14,7 +16,12 @@ def decode_node(source: NodeObject) -> Node:
         taints = (CORDON, *(taint for taint in taints if taint != CORDON))
     allocatable = {intern(name): amount for name, amount in parse_totals(source.status.allocatable).items() if amount}
     labels = {intern(key): intern(value) for key, value in source.metadata.labels.items()}
-    return Node(intern(source.metadata.name), allocatable, labels, taints)
+    return Node(intern(source.metadata.name), allocatable, labels, taints, _is_lost(source))
+
+
+def _is_lost(source: NodeObject) -> bool:
+    is_unready = any(each.type == "Ready" and each.status != "True" for each in source.status.conditions)
+    return is_unready or any(each.key == _UNREACHABLE for each in source.spec.taints)
 
 
 def _closed_node(metadata: Metadata) -> Node:

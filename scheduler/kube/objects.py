@@ -196,6 +196,7 @@ class PodSpec(Part, frozen=True):
 
 class PodStatus(Part, frozen=True):
     phase: str = ""
+    message: str = ""
     nominated_node_name: str = ""
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
@@ -220,8 +221,14 @@ class NodeSpec(Part, frozen=True):
     taints: tuple[NodeTaint, ...] = ()
 
 
+class NodeCondition(Part, frozen=True):
+    type: str
+    status: str = ""
+
+
 class NodeStatus(Part, frozen=True):
     allocatable: Quantities = {}
+    conditions: tuple[NodeCondition, ...] = ()
 
 
 class NodeObject(Object, frozen=True):

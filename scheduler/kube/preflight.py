@@ -29,6 +29,7 @@ def needed_permissions(namespace: str, *, leader_elect: bool) -> list[Permission
     needed = [Permission(verb, *resource) for resource in watched for verb in ("list", "watch")]
     needed += [
         Permission("get", "pods"),
+        Permission("patch", "pods"),
         Permission("create", "pods/binding"),
         Permission("create", "pods/eviction"),
         Permission("patch", "pods/status"),

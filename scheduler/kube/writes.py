@@ -45,7 +45,10 @@ async def set_waiting(api: Api, pod: Pod, wait: Wait, node: str, version: str, b
     now = timestamp_now()
     since = before.last_transition_time if before and before.status == "False" else None
     condition = Condition(POD_SCHEDULED, "False", wait.reason.value, wait.message, now, since or now)
-    status = {"conditions": [condition], "nominatedNodeName": node or None}
+    # `kubectl describe` shows this message, but not a condition's, and Events expire. The kubelet clears it only once
+    # the pod runs, so it is dated.
+    message = f"At {now} it waited as {wait.reason}: {wait.message}"
+    status = {"conditions": [condition], "message": message, "nominatedNodeName": node or None}
     patch = {"metadata": {"resourceVersion": version}, "status": status}
     await api.send("PATCH", f"{pod_path(pod)}/status", patch, STRATEGIC_PATCH)
     return condition

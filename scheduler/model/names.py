@@ -16,6 +16,8 @@ ELASTIC = "berth.dev/elastic"
 RUN_MINIMUM = "berth.dev/run-minimum"
 RUN_PRIORITY = "berth.dev/run-priority"
 
+# On a pod that is being evicted, while its Job does not count it.
+UNCOUNTED = "berth.dev/uncounted"
 # On the Lease, since the built-in queue needs no object that could carry a status.
 DEFAULT_USAGE = "berth.dev/default-queue-usage"
 # On the Lease too: the timers that the next leader takes over.

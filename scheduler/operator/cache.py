@@ -22,7 +22,9 @@ from scheduler.kube.objects import POD_SCHEDULED, Condition, Json, PodObject, fi
 from scheduler.kube.pod_json import decode_salvaged, read_pod, salvage_pod
 from scheduler.kube.pods import decode_pod
 from scheduler.kube.queues import decode_queue, is_served
+from scheduler.model.names import UNCOUNTED
 from scheduler.model.nodes import Node
+from scheduler.model.pods import Phase, Pod
 from scheduler.model.waits import Reason, Wait
 from scheduler.operator.arrivals import ArrivalClock
 from scheduler.operator.collections import ByName, Collection
@@ -40,7 +42,7 @@ class Sighting(msgspec.Struct, gc=False):
 
     arrived: float
     version: str = ""
-    condition: Condition | None = None
+    condition: Condition | None = None  # unless its status lacks the message that goes with it
 
 
 class Cache:
@@ -53,6 +55,9 @@ class Cache:
         self._pending_outsiders, self._bound_outsiders = Outsiders(self._note_group), Outsiders(self._note_group)
         self.nominees: set[str] = set()  # other schedulers' nominated pods that are still on the pending stream
         self.doubtful: set[str] = set()  # pods whose held room only a read can settle
+        self.uncounted: dict[
+            str, Pod
+        ] = {}  # bound pods that are not ending, and that their Job has been made to ignore
         self._known_bound: OrderedDict[str, None] = OrderedDict()
         self.queue_objects: ByName[str, Json] = ByName(
             lambda body: state.put_queue(decode_queue(body)), lambda name, _: state.remove_queue(name)
@@ -130,6 +135,10 @@ class Cache:
         uid = source.metadata.uid
         if source.spec.scheduler_name in profiles:
             self._note_group(*named_groups(source))
+            if pod and UNCOUNTED in source.metadata.annotations and pod.phase is not Phase.TERMINATING:
+                self.uncounted[uid] = pod
+            elif self.uncounted:
+                self.uncounted.pop(uid, None)
         else:
             self._bound_outsiders.put(uid, named_groups(source))
             self.contention.pending.drop(uid)
@@ -143,6 +152,11 @@ class Cache:
             self.state.remove_pod(uid)
         if self.state.changes:
             self.wake()
+
+    def forget_uncounted(self, pod: Pod) -> None:
+        """It has been dealt with, unless the stream has shown a newer version since."""
+        if self.uncounted.get(pod.uid) is pod:
+            del self.uncounted[pod.uid]
 
     def _note_group(self, *keys: GroupKey) -> None:
         for key in keys:
@@ -165,6 +179,7 @@ class Cache:
 
     def _end_bound(self, uid: str) -> None:
         self._bound_outsiders.drop(uid)
+        self.uncounted.pop(uid, None)
         self.state.remove_pod(uid)
 
     def _put_unbound(self, source: PodObject, kind: str | None, fault: Wait | None = None) -> None:
@@ -186,7 +201,7 @@ class Cache:
             arrived = self._clock.arrival(source.metadata.creation_timestamp, is_new=is_new)
             sighting = self.sightings[uid] = Sighting(arrived)
         sighting.version = source.metadata.resource_version
-        sighting.condition = find_condition(source.status.conditions, POD_SCHEDULED)
+        sighting.condition = find_condition(source.status.conditions, POD_SCHEDULED) if source.status.message else None
         if pod := decode_pod(source, self.state.profiles, sighting.arrived):
             self.state.put_pod(replace(pod, fault=fault) if fault else pod)
             self.on_sighting(uid)

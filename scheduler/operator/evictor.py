@@ -2,6 +2,8 @@
 
 Nothing is evicted until the API server has agreed, in dry runs, to the whole set and to the preemptor's binding, and
 the preemptor's nodes are on record. So a refusal or a crash costs no work. A lone victim needs no dry run.
+
+A Job is made to ignore the end of its pods just before they are evicted, and to count them again if they stay.
 """
 
 import asyncio
@@ -13,7 +15,7 @@ import structlog
 
 from scheduler.engine.plan import Cause, Eviction, Victim
 from scheduler.engine.work.applications import Waiter
-from scheduler.kube import writes
+from scheduler.kube import job_tracking, writes
 from scheduler.kube.api import NO_ANSWER, Api, ApiError
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
@@ -26,6 +28,7 @@ from scheduler.telemetry.metrics import Metrics
 log = structlog.get_logger()
 CONCURRENCY = 32
 SHIELD_SECONDS = 30  # for which a pod is passed over once its eviction has been refused
+_LOOK_EVERY = 0.25
 _GONE = (404, 409)  # or replaced by its namesake
 
 
@@ -37,28 +40,74 @@ class Evictor:
         self._reporter, self._metrics, self._tainter = reporter, metrics, tainter
         self._queue: asyncio.Queue[tuple[Eviction, int]] = asyncio.Queue()
         self._slots = asyncio.Semaphore(CONCURRENCY)
-        self.backlog = 0
+        self._under_way: set[str] = set()  # the UIDs of victims
+
+    @property
+    def backlog(self) -> int:
+        return len(self._under_way)
 
     def submit(self, eviction: Eviction, term: int) -> None:
-        self.backlog += len(eviction.victims)
+        self._under_way.update(victim.pod.uid for victim in eviction.victims)
         self._queue.put_nowait((eviction, term))
 
     async def run(self) -> None:
-        await asyncio.gather(*(self._work() for _ in range(CONCURRENCY)))
+        await asyncio.gather(self._keep_jobs_counting(), *(self._work() for _ in range(CONCURRENCY)))
+
+    async def drain(self) -> None:
+        """Finish the evictions that are under way, and leave no pod uncounted."""
+        while self._leadership.term and (self._under_way or self._cache.uncounted):
+            await asyncio.sleep(0.02)
 
     async def _work(self) -> None:
         while True:
             eviction, term = await self._queue.get()
             staying = {victim.pod.uid for victim in eviction.victims}
             if await self._prepare(eviction, term) and eviction.victims:
-                first, *rest = (partial(self._evict, victim, term, staying) for victim in eviction.victims)
-                if await first():
-                    self._record(eviction.victims[0], len(eviction.victims))
-                    await asyncio.gather(*(evict() for evict in rest))
+                await self._evict_all(eviction.victims, term, staying)
             for uid in staying:
                 self._state.spare(uid)
-            self.backlog -= len(eviction.victims)
+            self._under_way.difference_update(victim.pod.uid for victim in eviction.victims)
             self._cache.wake()
+
+    async def _evict_all(self, victims: list[Victim], term: int, staying: set[str]) -> None:
+        # All before any goes, since the others of a gang may crash as soon as one member is missing.
+        of_jobs = [victim.pod for victim in victims if victim.pod.job]
+        await asyncio.gather(*(self._stop_counting(pod, term) for pod in of_jobs))
+        if await self._evict(victims[0], term, staying):
+            self._record(victims[0], len(victims))
+            await asyncio.gather(*(self._evict(victim, term, staying) for victim in victims[1:]))
+            self._reporter.note_evicted([victim for victim in victims if victim.pod.uid not in staying])
+        self._cache.uncounted |= {pod.uid: pod for pod in of_jobs if pod.uid in staying}  # the stream may lag
+
+    async def _stop_counting(self, pod: Pod, term: int) -> None:
+        """A refusal does not stop the eviction, or whoever can cause one could never be preempted."""
+        try:
+            await self._write(partial(job_tracking.stop_counting, self._api, pod), term)
+        except ApiError as error:
+            if error.status not in (NO_ANSWER, 404):
+                log.warning("the Job will count this eviction", namespace=pod.namespace, pod=pod.name, error=str(error))
+
+    async def _keep_jobs_counting(self) -> None:
+        """Have Jobs count the pods that were not evicted after all, by this leader or by an earlier one."""
+        uncounted = self._cache.uncounted
+        while True:
+            await asyncio.sleep(_LOOK_EVERY)
+            if term := self._leadership.term:
+                await asyncio.gather(*(self._resume_counting(uid, term) for uid in uncounted.keys() - self._under_way))
+
+    async def _resume_counting(self, uid: str, term: int) -> None:
+        async def resume(seconds: int) -> None:
+            if pod and uid not in self._under_way:
+                await job_tracking.resume_counting(self._api, pod, seconds)
+                self._cache.forget_uncounted(pod)
+
+        pod = self._cache.uncounted.get(uid)
+        try:
+            await self._write(resume, term)
+        except ApiError as error:
+            if pod and error.status not in (NO_ANSWER, *_GONE):
+                log.error("a Job does not count its pod", namespace=pod.namespace, pod=pod.name, error=str(error))
+                self._cache.forget_uncounted(pod)
 
     async def _prepare(self, eviction: Eviction, term: int) -> bool:
         def is_wanted() -> bool:
@@ -95,7 +144,6 @@ class Evictor:
         if is_evicted := await self._is_evicted(victim.pod, term):
             staying.remove(victim.pod.uid)
             self._metrics.record_eviction(victim.pod.profile, victim.cause)
-            self._reporter.note_evicted(victim)
         return is_evicted
 
     async def _is_evicted(self, pod: Pod, term: int, *, is_rehearsal: bool = False) -> bool:

@@ -96,6 +96,7 @@ class Operator:
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
                 await loop.binder.drain()
+                await loop.evictor.drain()
                 election.cancel()
                 await self._leadership.resign()  # the next leader need not wait for our Events
                 await loop.tainter.leave()

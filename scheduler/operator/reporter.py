@@ -14,6 +14,7 @@ from scheduler.kube import events, writes
 from scheduler.kube.api import Api, ApiError
 from scheduler.kube.retry import Retries
 from scheduler.kube.timestamps import timestamp_now
+from scheduler.model.jobs import Job
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Wait
 from scheduler.operator.cache import Cache
@@ -55,8 +56,15 @@ class Reporter:
         self._bound.append((pod, timestamp_now()))
         self._has_work.set()
 
-    def note_evicted(self, victim: Victim) -> None:
-        self.enqueue(partial(events.post, self._api, victim.pod, events.evicted(victim)))
+    def note_evicted(self, victims: list[Victim]) -> None:
+        """Tell each pod, and each Job once, since its pods are about to go."""
+        by_job: dict[Job, list[Victim]] = {}
+        for victim in victims:
+            self.enqueue(partial(events.post, self._api, victim.pod, events.evicted(victim)))
+            if job := self._state.jobs.get(victim.pod.job, victim.pod.namespace):
+                by_job.setdefault(job, []).append(victim)
+        for job, members in by_job.items():
+            self.enqueue(partial(events.post, self._api, members[0].pod, events.evicted_from(job, members)))
 
     async def run(self) -> None:
         # One worker never gives way, so that an endless stream of binds cannot hide why a pod waits.

@@ -57,7 +57,8 @@ class Kubelet:
         await self._write("DELETE", pod.metadata, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}})
 
     async def _set_phase(self, metadata: Metadata, phase: str) -> None:
-        patch = {"metadata": {"uid": metadata.uid}, "status": bare_status(phase, is_ready=phase == "Running")}
+        status = bare_status(phase, is_ready=phase == "Running") | {"message": None}  # it went with the old phase
+        patch = {"metadata": {"uid": metadata.uid}, "status": status}
         await self._write("PATCH", metadata, patch)
 
     async def _write(self, method: str, metadata: Metadata, body: object) -> None:

@@ -8,15 +8,15 @@ from scheduler.kube.discovery import find_served
 from scheduler.kube.listing import list_all, list_readable
 from scheduler.kube.mirror import identify
 from scheduler.model.errors import BerthError
-from scheduler.simulation.kinds import KINDS, WORKLOADS
+from scheduler.simulation.kinds import KINDS, STREAMS, WORKLOADS
 from scheduler.simulation.manifest import CLUSTER, Head, Manifest
 
 _read_head = decoder(Head)
 
 
 async def read_cluster(api: Api) -> list[Manifest]:
-    """Workloads are left out: their controllers have made their pods, and those name their owners."""
-    kinds = [(group, kind) for group, kind in KINDS if kind not in WORKLOADS]
+    """Read what the scheduler watches. Of the workloads, that is only Jobs."""
+    kinds = [(group, kind) for group, kind in KINDS if kind in STREAMS or kind not in WORKLOADS]
     answers = await asyncio.gather(*(_list(api, *each) for each in kinds), return_exceptions=True)
     manifests, forbidden = [], []
     for (group, kind), answer in zip(kinds, answers, strict=True):

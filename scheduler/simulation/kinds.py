@@ -16,7 +16,7 @@ _CLUSTER_FACTS = (
     "CSINode",
     "VolumeAttachment",
 )
-_NAMESPACED_FACTS = ("PodDisruptionBudget", "PersistentVolumeClaim", "CSIStorageCapacity")
+_NAMESPACED_FACTS = ("PodDisruptionBudget", "Job", "PersistentVolumeClaim", "CSIStorageCapacity")
 WORKLOADS = {"Job": "batch", "Deployment": "apps", "ReplicaSet": "apps", "StatefulSet": "apps"}
 
 

@@ -69,7 +69,7 @@ def load(inventory: Inventory, config: Config, wall: float) -> World:
         for manifest in inventory.of_kind("StorageClass"):
             storage_class = manifest.name if is_default_class(manifest.body()) else storage_class
         for manifest in inventory.objects.values():
-            if manifest.kind != "Pod" and manifest.kind not in WORKLOADS:
+            if manifest.kind not in ("Pod", *WORKLOADS) or (manifest.kind == "Job" and manifest.is_stored):
                 try:
                     _put(world.state, manifest, storage_class, by_namespace[manifest.namespace])
                 except UNREADABLE as error:

@@ -14,7 +14,7 @@ from scheduler.simulation.admission import Admission, PriorityTerms, Refused
 from scheduler.simulation.controllers import MOST_CREATED, Newcomer, Workload, has_ended, newcomers, read_workload
 from scheduler.simulation.inventory import Inventory, is_new
 from scheduler.simulation.kinds import WORKLOADS
-from scheduler.simulation.manifest import Body, Manifest, Naming, read
+from scheduler.simulation.manifest import CLUSTER, Body, Manifest, Naming, read
 
 _MOST_COPIED = 2**29  # bytes of templates, over all the pods made from them
 
@@ -46,7 +46,8 @@ class Population:
             plans = []  # all are counted before any is made, so that too many are refused at once
             # A StatefulSet's pods have fixed names, which the made-up ones must not take.
             for manifest in sorted(inventory.of_kind(*WORKLOADS), key=lambda each: each.kind != "StatefulSet"):
-                plans.append((manifest, self._plan_pods(manifest)))
+                if manifest.where != CLUSTER:  # there its controller makes its pods
+                    plans.append((manifest, self._plan_pods(manifest)))
             for manifest, (coming, template, claims) in plans:
                 for newcomer in coming:
                     self._create(manifest, newcomer, msgspec.json.decode(template), claims)

@@ -156,3 +156,13 @@ def test_berth_runs_as_a_user_with_no_name(world, tmp_path, monkeypatch):
     world.start("--log-level=debug")
     world.create(node("n1"), pod("p"))
     world.expect({"p": BOUND})
+
+
+def test_kubectl_describe_says_why_a_pod_waits_when_its_events_have_gone(world):
+    world.create(node("n1", 4), pod("patient", 8))
+    world.expect({"patient": NO_ROOM})
+    world.wait_until_quiet()
+    world.sandbox.kubectl("delete", "--raw", "/api/v1/namespaces/default/events")
+    described = world.sandbox.kubectl("describe", "pod", "patient")
+    assert "FailedScheduling" not in described
+    assert "it waited as Unschedulable: This pod in queue default cannot start: no node has enough" in described

@@ -10,7 +10,9 @@ metadata:
   labels:
     {{- include "berth.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  # patch: so that a Job spends no retry on a pod that Berth evicts.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   # To taint the nodes on which another scheduler would take held room.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
