@@ -111,9 +111,10 @@ async def _read_lease(api: Api) -> tuple[_Status | None, bool]:
     """The default queue's usage, and whether Berth is known to be down. Unknown unless the caller may list Leases."""
     with suppress(ApiError, KeyError, *UNREADABLE):
         path, named = path_of("leases", api=f"{lease.GROUP}/v1"), {"fieldSelector": f"metadata.name={lease.NAME}"}
-        leases = decode_page(await api.get(path, named)).items or []
-        # Anyone can make a Lease of that name in a namespace of their own; Berth's has been there longest.
-        live = [each.metadata for each in map(_if_live, leases) if each]
+        items = decode_page(await api.get(path, named)).items or []
+        # Anyone can make a Lease of that name. The admission policy keeps usage off it, and Berth's is the oldest.
+        leases = [each for each in map(_if_it_has_usage, items) if each]
+        live = [each.metadata for each in leases if _is_live(each)]
         if not live:
             return None, bool(leases)
         metadata = min(live, key=lambda each: each.creation_timestamp or datetime.now(UTC))
@@ -121,9 +122,12 @@ async def _read_lease(api: Api) -> tuple[_Status | None, bool]:
     return None, False
 
 
-def _if_live(raw: msgspec.Raw) -> _Lease | None:
+def _if_it_has_usage(raw: msgspec.Raw) -> _Lease | None:
     with suppress(*UNREADABLE):
-        found = _decode_lease(raw)
-        if found.spec.renew_time and abs(datetime.now(UTC) - found.spec.renew_time) < _LEASE_SLACK:
+        if DEFAULT_USAGE in (found := _decode_lease(raw)).metadata.annotations:
             return found
     return None
+
+
+def _is_live(found: _Lease) -> bool:
+    return found.spec.renew_time is not None and abs(datetime.now(UTC) - found.spec.renew_time) < _LEASE_SLACK

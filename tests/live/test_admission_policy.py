@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import pytest
 
@@ -110,12 +111,21 @@ def test_the_routes_of_a_binding_and_of_the_status_are_guarded_too(world, tenant
     assert "patched" in world.sandbox.kubectl("patch", "pod", "p", "--namespace", HOME, *patch, *as_kubelet)
 
 
-def test_a_tenants_lease_cannot_pass_for_berths(tenant):
+def check_usage_is_shown(cli):
+    (default,) = cli("queues", "-o", "json")
+    assert default["allocated"] is not None and not default["stale"]
+
+
+def test_a_tenants_lease_cannot_pass_for_berths(world, tenant, cli):
     leases = path_of("leases", namespace=HOME, api="coordination.k8s.io/v1")
     usage = {"annotations": {names.DEFAULT_USAGE: "{}"}}
     check_refused(names.DEFAULT_USAGE, tenant.send, "POST", leases, {"metadata": {"name": "berth", **usage}})
-    tenant.send("POST", leases, {"metadata": {"name": "berth"}})
+    renewed = {"holderIdentity": "tenant", "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
+    tenant.send("POST", leases, {"metadata": {"name": "berth"}, "spec": renewed})
     try:
+        eventually(lambda: check_usage_is_shown(cli))
+        world.stop()
+        assert cli("queues", "-o", "json")[0]["stale"]
         check_refused(names.DEFAULT_USAGE, tenant.send, "PATCH", f"{leases}/berth", {"metadata": usage})
     finally:
         tenant.send("DELETE", f"{leases}/berth")
@@ -130,7 +140,7 @@ def test_pods_of_other_schedulers_are_left_alone(world, tenant, owner):
 
 
 def test_an_administrator_may_restore_a_pod_and_run_berth(world):
-    world.start(kubeconfig=world.sandbox.kubeconfig)
+    world.start(kubeconfig=world.sandbox.write_kubeconfig("outside", world.sandbox.token, namespace=NAMESPACE))
     world.create(node("n1"), pod("restored", annotations={names.ADMITTED_QUEUE: "gone"}))
     world.expect({"restored": BOUND})
     assert world.get("Pod", "restored")["metadata"]["annotations"][names.ADMITTED_QUEUE] == "default"
