@@ -17,8 +17,8 @@ from scheduler.operator.leadership import Leadership
 log = structlog.get_logger()
 _REVIEW_EVERY = 0.1  # while any room is held
 _PAUSE_PER_REVIEW = 10  # times its length, so that reviews take a tenth of the time at most
-_SEEN_WITHIN = 0.25  # seconds for another scheduler's watch to show a write
-_MOST_DELAY = 5  # of an eviction, and of a shutdown
+_SEEN_WITHIN = 0.5  # seconds for another scheduler's watch to show a taint
+_MOST_DELAY = 5  # seconds to wait for writes that make no progress
 
 
 class Tainter:
@@ -56,37 +56,37 @@ class Tainter:
         """Return once other schedulers have seen the taints that these nodes need, or writing them has failed."""
         if nodes and self._foreign.pods:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_MOST_DELAY):
+                async with asyncio.timeout(_MOST_DELAY) as patience:
                     self._woken.set()
                     await self._reviewed.wait()
                     needed = self._closures.closed & nodes
-                    while (needed & self._writing) - self._failing:
+                    while left := (needed & self._writing) - self._failing:
+                        if left != needed:  # a wide gang's nodes take as long as they take
+                            patience.reschedule(asyncio.get_running_loop().time() + _MOST_DELAY)
+                        needed = left
                         await asyncio.sleep(0.02)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
+                is_active = self._is_leading and self._closures.is_active
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(
-                        _REVIEW_EVERY if self._is_leading and self._closures.is_active else None
-                    ):
+                    async with asyncio.timeout(_REVIEW_EVERY if is_active else None):
                         await self._woken.wait()
                 self._woken.clear()
-                began = time.monotonic()
-                for name in self._review(began) if self._is_leading else ():
+                began = time.thread_time()
+                for name in self._review(time.monotonic()) if self._is_leading else ():
                     self._writing.add(name)
                     tasks.create_task(self._keep_up(name))
                 self._reviewed.set()
                 self._reviewed.clear()
-                await asyncio.sleep(_PAUSE_PER_REVIEW * (time.monotonic() - began))
+                await asyncio.sleep(_PAUSE_PER_REVIEW * (time.thread_time() - began))
 
     async def leave(self) -> None:
         """At shutdown, after resigning: remove the taints, unless another replica leads and so sees to them."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_MOST_DELAY):
-                names = self._writing.union(self._tainted)
-                if names and not await self._leadership.has_successor():
-                    await asyncio.gather(*map(self._remove, names))
+        names = self._writing.union(self._tainted)
+        if names and not await self._leadership.has_successor():
+            await asyncio.gather(*map(self._remove, names))
 
     @property
     def _is_leading(self) -> bool:
@@ -113,7 +113,7 @@ class Tainter:
                 if not self._is_leading or is_wanted == (name in self._tainted):
                     break
                 error = await self._write(name, self._leadership.seconds_left, is_wanted=is_wanted)
-            await (retries.pause(error) if error else asyncio.sleep(_SEEN_WITHIN))
+            await (retries.pause(error) if error else asyncio.sleep(_SEEN_WITHIN if is_wanted else _REVIEW_EVERY))
         self._writing.remove(name)
         self._failing.discard(name)
 

@@ -12,7 +12,7 @@ from scheduler.kube.node_taints import set_taint
 from scheduler.model.names import HELD_ROOM
 from scheduler.sandbox.schedulers import start_kube_scheduler
 from tests.support.engine_world import timestamp
-from tests.support.helm import CHART, NAMESPACE, helm
+from tests.support.helm import CHART, NAMESPACE, helm, install_manifest, render
 from tests.support.live_world import eventually, sample
 from tests.support.objects import HOST, node, pod, taint
 from tests.support.rivals import held_room, rival
@@ -95,7 +95,7 @@ def test_a_gang_that_waits_for_volumes_keeps_its_nodes_and_lets_harmless_pods_in
     world.create(rival("harmless", cpu=1))
     world.expect({"harmless": BOUND})
     expect_tainted(world, "n1", "n2")
-    time.sleep(0.25)
+    time.sleep(0.5)  # for kube-scheduler to see them
     world.create(rival("rival", 8))
     world.expect({"rival": KEPT_OFF})
     metadata = world.get("PersistentVolumeClaim", "x")["metadata"]
@@ -230,3 +230,8 @@ def test_helm_uninstall_removes_the_releases_taints(world, cli):
     assert (taints(world), taints(world, "n2")) == ([SOFT], [held_room("another")])
     kinds = "clusterroles,clusterrolebindings,serviceaccounts,jobs,validatingadmissionpolicies"
     assert "gone-berth" not in sandbox.kubectl("get", kinds, "-A", "-o", "name")
+
+
+def test_only_a_release_that_runs_pods_has_the_hook():
+    assert "untaint" in render()
+    assert "untaint" not in render("--set=replicas=0") + install_manifest()
