@@ -37,7 +37,8 @@ class Denial:
 
     def lift(self):
         for manifest in self._objects:
-            self._client.send("DELETE", collection_of(manifest))
+            # By name, since the chart's own policies must stay.
+            self._client.send("DELETE", f"{collection_of(manifest)}?fieldSelector=metadata.name%3Ddeny")
 
     def _check_active(self):
         path = f"{path_of('pods', 'denied', namespace='default')}/{self._subresource}"
