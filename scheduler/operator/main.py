@@ -139,6 +139,7 @@ class Operator:
             has_state=is_leader and all(mirror.lists for mirror in loop.cache.mirrors),
             known={each.mirror.name: len(each.objects.names) for each in loop.cache.collections},
             staleness={mirror.name: now - mirror.heard_at for mirror in loop.cache.mirrors},
+            tainted_nodes=len(loop.cache.contention.tainted),
             writes_waiting={
                 "bind": loop.binder.backlog,
                 "evict": loop.evictor.backlog,

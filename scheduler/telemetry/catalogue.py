@@ -167,6 +167,9 @@ HELD_NODES = _define(
     "owner",
     "Nodes with room held: for a `preemptor`, the `reservation`, a `replacement` member or the rest of a `group`.",
 )
+TAINTED_NODES = _define(
+    "tainted_nodes", "gauge", "", "Nodes that this release has tainted to keep other schedulers' pods off held room."
+)
 OLDEST_WAITING = _define(
     "oldest_waiting_seconds", "gauge", "queue", "The age of the queue's oldest pending pod that is not gated, or 0."
 )

@@ -25,6 +25,7 @@ class Health(NamedTuple):
     known: dict[str, int]
     staleness: dict[str, float]
     writes_waiting: dict[str, int]
+    tainted_nodes: int = 0
 
 
 class Gauges(Collector):
@@ -60,6 +61,7 @@ class Gauges(Collector):
         if health.has_state:
             yield catalogue.SHORT_GANGS, (), sum(not gang.complete and gang.is_short for gang in state.gangs.values())
             yield from _held_nodes(state)
+            yield catalogue.TAINTED_NODES, (), health.tainted_nodes
             for name, summary in summarize(state).items():
                 if summary.queue.is_leaf:
                     yield from _waiting(name, summary)

@@ -83,6 +83,7 @@ def test_nothing_is_written_until_a_rival_comes_while_the_victim_ends(world):
     world.create(rival("rival", 8))
     expect_tainted(world, "n1")
     time.sleep(1)
+    assert sample(world.berth, "scheduler_tainted_nodes") == 1
     world.delete("Pod", "victim")
     expect_the_preemptor_alone(world)
 
