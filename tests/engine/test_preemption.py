@@ -282,3 +282,19 @@ def test_a_member_that_is_spared_before_its_bind_is_seen_is_one_tenant():
         world.state.spare(placed.uid)
         world.state.put_pod(placed)
     assert world.state.tenants.pods == [placed]
+
+
+@pytest.mark.parametrize(
+    ("guaranteed", "victim", "why"),
+    [
+        ({GPU: 32}, {"cpu": 8}, "the guarantee of queue b does not cover this pod's cpu"),
+        ({"cpu": 32}, {"cpu": 1, "gpus": 8}, "the guarantee of queue b does not cover this pod's nvidia.com/gpu"),
+        ({GPU: 4}, {"gpus": 8}, "queue b was borrowing beyond its own of 4 nvidia.com/gpu"),
+    ],
+)
+def test_a_victim_is_told_why_its_guarantee_did_not_protect_it(guaranteed, victim, why):
+    queues = [queue("a", guaranteed={GPU: 8}), queue("b", guaranteed=guaranteed)]
+    world = EngineWorld(queues, node("n1", 8, cpu=8), pod("low", namespace="b", **victim))
+    Create(gang("g", 2, 4, cpu=1, namespace="a")).run(world)
+    (message,) = (each.victims[0].message for plan in world.plans for each in plan.preemptions)
+    assert message.endswith(f", and {why}.")

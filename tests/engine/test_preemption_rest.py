@@ -34,16 +34,28 @@ def test_two_queues_do_not_fight_over_the_one_large_node():
     expect(world, {"a-high": BOUND, "b-high": NO_ROOM, "?-low": BOUND})
 
 
-def circle():
-    """Each queue's large pod outranks its small one, which is within its guarantee, and so outranks the other's."""
-    world = RecreatingWorld(guaranteed(5, "a", "b"), [node(f"n{n}", 8) for n in range(3)])
-    Create([pod(f"{each}-low", 5, namespace=each, stops=5) for each in "ab"]).run(world)
-    Create([pod(f"{each}-high", 8, namespace=each, stops=5, **HIGH) for each in "ab"]).run(world)
-    return world
+# Guarantees, nodes, and pods by queue, size and priority. Each eviction is rightful, and they lead back to the start.
+CIRCLES = [
+    ({"a": 6, "b": 7}, [4, 7], [("a", 5, 1), ("a", 5, 0), ("b", 4, 0), ("b", 5, 1), ("a", 7, 2)]),
+    (
+        {"a": 4, "b": 5, "c": 6},
+        [5, 3, 8],
+        [("b", 4, 2), ("c", 7, 2), ("a", 2, 0), ("a", 4, 1), ("c", 5, 0), ("a", 5, 2), ("b", 6, 0)],
+    ),
+]
 
 
-def test_rights_that_form_a_circle_are_used_once():
-    assert evictions_at_rest(circle()) <= 3
+@pytest.mark.parametrize(("guarantees", "sizes", "work"), CIRCLES)
+def test_rights_that_form_a_circle_are_not_used_again_while_other_queues_are_busy(guarantees, sizes, work):
+    queues = [guaranteed(gpus, name) for name, gpus in guarantees.items()]
+    world = RecreatingWorld(queues, [node(f"n{n}", size) for n, size in enumerate(sizes)])
+    for serial, (name, gpus, priority) in enumerate(work):
+        world.create(pod(f"p{serial}", gpus, namespace=name, priority=priority))
+    before = evictions_at_rest(world)
+    for serial in range(10):
+        world.create(pod(f"busy{serial}", cpu=1, runs=5))
+        world.wait(10)
+    assert len(world.evicted) == before <= len(work)
 
 
 @pytest.mark.parametrize("is_backlog", [False, True], ids=["new work", "work that was waiting"])
@@ -92,3 +104,11 @@ def test_whenever_jobs_stop_coming_and_going_evictions_stop(seed):
                 Delete(f"{job}*").run(world)
         Create(random_job(draw, f"j{serial:02}")).run(world)
         evictions_at_rest(world)
+
+
+def test_a_guarantee_of_cpus_takes_no_gpus_from_a_guarantee_of_gpus():
+    queues = [guaranteed(8, "a"), queue("b", guaranteed={"cpu": 4})]
+    world = RecreatingWorld(queues, node("n1", 8), node("n2", 4))
+    Create(pod("a-low", 4, namespace="a"), pod("a-high", 8, namespace="a", **HIGH)).run(world)
+    world.create(pod("b", 8, cpu=1, namespace="b"))
+    assert evictions_at_rest(world) == 0

@@ -13,16 +13,16 @@ from scheduler.engine.run import Run
 from scheduler.engine.transaction import Transaction
 from scheduler.model.config import Config, Profile
 from scheduler.model.pods import Phase
-from tests.support.engine_world import EngineWorld
+from tests.support.engine_world import EngineWorld, RecreatingWorld
 from tests.support.histories import History
 
 
 @st.composite
-def worlds(draw, reserve_after=300):
+def worlds(draw, reserve_after=300, kind=EngineWorld):
     config = Config(
         profiles=(Profile(placement=draw(st.sampled_from(["pack", "spread"]))),), reserve_after=reserve_after
     )
-    world = EngineWorld(config=config, budget=draw(st.sampled_from([1, 128])))
+    world = kind(config=config, budget=draw(st.sampled_from([1, 128])))
     history = History(world, draw(st.integers(0, 2**32)))
     for _ in range(draw(st.integers(8, 25))):
         with world.paused():
@@ -112,3 +112,12 @@ def test_an_emptied_cluster_leaves_nothing_behind(world):
     assert not any(
         [state.changes, state.promises, state.holds.by_node, state.tenants.pods, backlog.hopeful, backlog.turns]
     )
+
+
+@settings(max_examples=40)
+@given(worlds(reserve_after=10**6, kind=RecreatingWorld))
+def test_with_victims_recreated_and_no_arrivals_evictions_stop(world):
+    world.wait(1000)
+    before = len(world.evicted)
+    world.wait(10_000)
+    assert len(world.evicted) == before

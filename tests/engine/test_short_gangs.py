@@ -3,11 +3,12 @@
 import pytest
 
 from scheduler.kube.writes import binding_annotations
+from scheduler.model.config import Config
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import GPU
 from tests.scenarios.shorthand import expect
 from tests.support.engine_world import EngineWorld, merge
-from tests.support.objects import foreign, gang, node, pod, pods, queue
+from tests.support.objects import affinity, foreign, gang, node, pod, pods, queue, taint
 from tests.support.steps import (
     AT_LIMIT,
     BOUND,
@@ -18,6 +19,7 @@ from tests.support.steps import (
     Delete,
     End,
     On,
+    Patch,
     Says,
 )
 
@@ -268,3 +270,74 @@ def test_a_gang_that_never_started_whole_is_released_although_its_members_have_c
     world.decide()
     world.now += 301
     assert "never started whole" in world.decide().releases[0].victims[0].message
+
+
+LOSSES = {
+    "silent": Patch("Node", "n1", {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}),
+    "tainted": Patch("Node", "n1", {"spec": {"taints": [taint("node.kubernetes.io/unreachable")]}}),
+    "deleted": Delete("n1", "Node"),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_pod_past_its_grace_period_on_a_lost_node_takes_no_quota(loss, restarts):
+    world = EngineWorld(queue("default", limit={GPU: 16}), node("n1", 8), node("n2", 8), gang("g", 2, 8))
+    (stuck,) = (name for name, seen in world.pods().items() if seen.node == "n1")
+    Create(node("n3", 8)).run(world)
+    loss.run(world)
+    world.delete("Pod", stuck, grace=30)
+    world.create(spare(gpus=8))
+    world.wait(25)
+    expect(world, {"spare": AT_LIMIT})
+    if restarts:
+        world.start()
+    world.wait(10)
+    expect(world, {"spare": On("n3")})
+    world.patch("Pod", stuck, {"metadata": {"labels": {"changed": "yes"}}})
+    assert world.state.queues.running("default")[GPU] == 16
+    world.delete("Pod", stuck)
+    assert world.state.queues.running("default")[GPU] == 16
+
+
+def test_a_pod_that_is_stuck_on_a_working_node_keeps_its_quota_until_the_node_is_lost():
+    world = EngineWorld(queue("default", limit={GPU: 8}), node("n1", 8), pod("stuck", 8))
+    world.delete("Pod", "stuck", grace=30)
+    Create(node("n2", 8), pod("next", 8)).run(world)
+    world.wait(1000)
+    expect(world, {"next": AT_LIMIT})
+    LOSSES["silent"].run(world)
+    expect(world, {"next": On("n2")})
+
+
+def overdue_gangs(count):
+    """Each has lost a member, whose replacement is too large for any room that a release would free."""
+    nodes = [node(f"n{n}", 8) for n in range(count)]
+    others = [foreign(f"other{n}", f"n{n}", 4) for n in range(count)]
+    world = EngineWorld(nodes, others, [gang(f"g{n}", 2, 2) for n in range(count)])
+    with world.paused():
+        for n in range(count):
+            world.delete("Pod", f"g{n}-1")
+            world.create(pod(f"g{n}-2", 2, cpu=n + 1, gang=f"g{n}", minimum=2, affinity=affinity({"app": "none"})))
+    world.wait(400)
+    assert len(world.state.short_gangs) == count and not releases(world)
+    return world
+
+
+def test_short_gangs_past_their_timeout_cost_nothing_while_nothing_changes():
+    world = overdue_gangs(20)
+    world.plans.clear()
+    world.wait(3600)
+    assert len(world.plans) == 1 and not world.plans[0].applications_tried
+
+
+def test_a_release_counts_room_that_is_nominated_to_a_lower_priority():
+    nominee = pod("nominee", 4, schedulerName="other") | {"status": {"nominatedNodeName": "n2"}}
+    world = EngineWorld(node("n1", 4), node("n2", 4), gang("g", 2, 4), config=Config(reserve_after=10**6))
+    world.delete("Node", "n1")
+    world.delete("Pod", "g-0")
+    Create(nominee, pod("wanted", 4, priority=10, namespace="other"), spare()).run(world)
+    world.wait(100)
+    world.create(pod("last-tried", 99))
+    world.wait(400)
+    expect(world, {"wanted": On("n2")})

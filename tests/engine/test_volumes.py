@@ -6,7 +6,7 @@ from scheduler.engine.placing.recheck import still_suits
 from scheduler.model.waits import Reason, Wait
 from scheduler.sandbox.manifests import namespace
 from tests.support.engine_world import EngineWorld
-from tests.support.objects import HOST, anti_affinity, foreign, gang, node, pod, with_port
+from tests.support.objects import HOST, anti_affinity, foreign, gang, node, pod, spread, with_port
 from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, Create, Delete, Expect, On, Says, play
 from tests.support.volumes import (
     DRIVER,
@@ -228,3 +228,29 @@ def test_pods_with_claims_are_not_all_retried_for_other_storage_or_for_one_freed
     world.create(capacity("pool", "another", "1Gi", {}))
     world.delete("Pod", "other")
     assert sum(plan.applications_tried.total() for plan in world.plans) == 1
+
+
+def test_the_check_after_volumes_leaves_no_count_behind():
+    rules = {"labels": {"app": "x"}, "topologySpreadConstraints": spread({"app": "x"}, "zone")}
+    ours = pod("p", volumes=mounting("x"), nodeSelector={"zone": "a"}, **rules)
+    ours["spec"]["topologySpreadConstraints"][0]["nodeAffinityPolicy"] = "Ignore"
+    world = EngineWorld(NODES, storage_class("fast"), claim("x", "fast"), ours)
+    assert still_suits(world.state, world.plans[0].starts[0].pods)
+    world.delete("Pod", "p")
+    world.create(ours)
+    assert [start.pods[0].name for plan in world.plans for start in plan.starts] == ["p", "p"]
+
+
+@pytest.mark.parametrize("is_replacement", [False, True])
+def test_the_check_after_volumes_covers_the_gangs_topology(is_replacement):
+    options = {"gang": "g", "minimum": 2, "required": "zone"}
+    first = pod("m0", 8, volumes=mounting() if is_replacement else mounting("y"), **options)
+    world = EngineWorld(NODES, storage_class("fast"), claim("x", "fast"), claim("y", "fast"), first)
+    if is_replacement:
+        Create(pod("lost", 8, **options)).run(world)
+        Delete("lost").run(world)
+    world.create(pod("m1", 8, volumes=mounting("x"), **options))
+    start = [start for plan in world.plans for start in plan.starts][-1]
+    assert still_suits(world.state, start.pods)
+    world.patch("Node", placed(world)["m1"], {"metadata": {"labels": {"zone": "c"}}})
+    assert not still_suits(world.state, start.pods)

@@ -124,7 +124,7 @@ class EngineWorld:
         if started:
             nodes, queues, pods = (list(self.objects[kind].values()) for kind in ("Node", "Queue", "Pod"))
             invariants.check_no_overcommit(nodes, pods, started)
-            invariants.check_limits(queues, pods, started)
+            invariants.check_limits(queues, [each for each in pods if not self._is_written_off(each)], started)
             invariants.check_whole_gangs(pods, started)
         with self.paused():
             self._nominate()
@@ -132,6 +132,13 @@ class EngineWorld:
                 for victim in eviction.victims:
                     self._evict(victim.pod.name)
         return plan
+
+    def _is_written_off(self, pod):
+        """Whether it is past its grace period on a lost node."""
+        if pod["metadata"].get("deletionTimestamp", "never") > timestamp(self.now):
+            return False
+        node = self.objects["Node"].get(pod["spec"].get("nodeName"))
+        return not node or "unreachable" in str(node["spec"]) or node["status"]["conditions"][0]["status"] != "True"
 
     @contextmanager
     def paused(self):
