@@ -60,11 +60,6 @@ class Checker:
             for (other, team, gpus), count in waiting.items()
         )
 
-    def jobs_up_to_their_controller(self):
-        """They lack pods, and are not half Jobs that the scheduler has to deal with."""
-        existing = Counter(pod.job for pod in list(self._pods.values()))
-        return [job for job, size in self.sizes.items() if existing[job] < size and job not in self._half_since]
-
     def check_finished(self):
         if self.sizes:
             self.violations.setdefault("forgotten", f"{len(self.sizes)} Jobs never ran, such as {min(self.sizes)}")

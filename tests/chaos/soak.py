@@ -21,7 +21,6 @@ from tests.support.proxy import Proxy
 # Longer than gangTimeout, a failover and the Job controller's back-off together.
 PATIENCE = 120
 MOST_GROWTH = 1.15
-MOST_RESUBMITTED = 0.05  # of the Jobs. More would point to back-offs that needless evictions have lengthened
 
 
 class Soak:
@@ -72,8 +71,6 @@ class Soak:
         while workload.checker.sizes and time.monotonic() < deadline:
             self._tend()
         workload.checker.check_finished()
-        if workload.resubmitted > MOST_RESUBMITTED * gangs:
-            workload.checker.violations["stalled"] = f"{workload.resubmitted} Jobs had to be submitted again"
         return workload.checker.violations
 
     def cut_watches(self):
@@ -116,7 +113,6 @@ class Soak:
 
     def _tend(self):
         self.workload.finish_whole_jobs()
-        self.workload.resubmit_stalled_jobs()
         for process in [process for process, due in self._thaw_at.items() if due < time.monotonic()]:
             process.send_signal(signal.SIGCONT)
             del self._thaw_at[process]
@@ -141,7 +137,6 @@ def soak(seed, seconds, gangs, faults):
         if "Traceback" in logs:
             violations["traceback"] = logs[logs.index("Traceback") :][:3000]
         print(f"{time.monotonic() - began:.0f} s, {run.workload.submitted} gangs, {run.workload.checker.binds} binds")
-        print(f"Jobs that their controller stalled, and that were submitted again: {run.workload.resubmitted}")
         print(f"faults: {dict(run.faults)}")
         print("terms of leadership:", logs.count('"leading"'), "releases:", logs.count("gang released"))
         print("preemptions:", logs.count('"preempting"'))

@@ -11,15 +11,14 @@ GPUS_PER_NODE = 8
 LIMITS = {"red": 40, "green": 48, "blue": 96}
 GUARANTEES = {"red": 32, "green": 24, "blue": 0}
 URGENT = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 10}
-STALL_SECONDS = 60
 
 
 class Workload:
     def __init__(self, client, draw, nodes, patience):
         self.client, self.draw = client, draw
-        self.submitted = self.resubmitted = 0
+        self.submitted = 0
         self._serial = itertools.count()
-        self._requests, self._work_ends, self._lacking_since = {}, {}, {}
+        self._work_ends = {}
         self.nodes = [self._add_node() for _ in range(nodes)]
         for team, limit in LIMITS.items():
             client.create(manifests.namespace(team))
@@ -30,33 +29,19 @@ class Workload:
     def submit(self):
         team, size, gpus = self.draw.choice(list(LIMITS)), self.draw.randint(2, 5), self.draw.choice([1, 1, 2, 4])
         spec = manifests.pod_spec({GPU: gpus}, priorityClassName="urgent" * (self.draw.random() < 0.1))
-        self._create_job(team, size, spec)
-        self.submitted += 1
-
-    def _create_job(self, team, size, spec):
-        name = f"{team}-{self.submitted + self.resubmitted}"
+        name = f"{team}-{self.submitted}"
         job = manifests.job({"name": name, "namespace": team}, size, {"berth.dev/min-members": str(size)}, spec)
-        # Otherwise the controller's back-off doubles with each pod lost, and not with each time.
+        # Otherwise the controller's back-off doubles with each pod lost with its node, and not with each time.
         job["spec"] |= {"completionMode": "Indexed", "backoffLimitPerIndex": 1000}
         self._persist(lambda: self.client.create(job))
-        self.checker.sizes[name], self._requests[name] = size, (team, size, spec)
+        self.checker.sizes[name] = size
+        self.submitted += 1
 
     def finish_whole_jobs(self):
         now = time.monotonic()
         for name in self.checker.whole_jobs():
             if self._work_ends.setdefault(name, now + self.draw.uniform(0.2, 6)) < now:
                 self._delete_job(name)
-
-    def resubmit_stalled_jobs(self):
-        """The Job controller never replaces a pod that was already ending when it first saw it, as after a restart of
-        the API server. A user would submit the Job again."""
-        now, lacking = time.monotonic(), self.checker.jobs_up_to_their_controller()
-        self._lacking_since = {job: self._lacking_since.get(job, now) for job in lacking}
-        for job, since in self._lacking_since.items():
-            if now - since > STALL_SECONDS:
-                self._delete_job(job)
-                self._create_job(*self._requests[job])
-                self.resubmitted += 1
 
     def _delete_job(self, name):
         path = path_of("jobs", name, namespace=name.partition("-")[0], api="batch/v1")
