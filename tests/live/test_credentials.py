@@ -111,3 +111,22 @@ def test_a_certificate_is_renewed_before_it_is_rejected(sandbox, tmp_path, sourc
         assert loaded.tls is not first
 
     eventually(check)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "is_signed"),
+    [
+        ({"server": "http://cluster.invalid"}, False),
+        ({"server": "http://127.0.0.1:8001", "proxy-url": "http://proxy.invalid"}, False),
+        ({"server": "http://127.0.0.1:8001"}, True),
+    ],
+)
+def test_a_token_crosses_no_network_unencrypted(tmp_path, cluster, is_signed):
+    content = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": cluster}],
+        "users": [{"name": "u", "user": {"token": "secret"}}],
+    }
+    (tmp_path / "config").write_text(json.dumps(content))
+    assert bool(credentials.load_credentials(tmp_path / "config").proof.authorization()) == is_signed

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from scheduler.kube.credentials.kubeconfig import Cluster, Context, Kubeconfig, User, load_kubeconfig
 from scheduler.kube.credentials.pod import is_in_pod, pod_namespace, service_account
 from scheduler.kube.credentials.proof import Proof
-from scheduler.kube.credentials.routes import Route, parse_url, route_to
+from scheduler.kube.credentials.routes import Route, is_loopback, parse_url, route_to
 from scheduler.kube.credentials.secrets import CredentialsError, printable_path
 from scheduler.kube.credentials.validation import check_cluster, check_identity, check_user
 from scheduler.model.errors import BerthError
@@ -54,6 +54,8 @@ def load_credentials(kubeconfig: Path | None = None, context: str | None = None)
         url = parse_url(cluster.server, "its server", ("https", "http"))
         if url.scheme == "https":
             check_identity(user, chosen.user)
+        elif cluster.proxy_url or not is_loopback(url):  # credentials never cross a network unencrypted
+            user = User()
         return Credentials(
             server=str(url.with_user(None).with_query(None).with_fragment(None)).rstrip("/"),
             namespace=chosen.namespace or pod_namespace() or "default",

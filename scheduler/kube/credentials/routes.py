@@ -78,9 +78,13 @@ def _environment(name: str) -> str:
     return os.environ.get(name) or os.environ.get(name.lower(), "")
 
 
+def is_loopback(server: URL) -> bool:
+    return server.host == "localhost" or _matches(server, "127.0.0.0/8") or _matches(server, "::1")
+
+
 def _is_exempt(server: URL) -> bool:
-    entries = ["127.0.0.0/8", "::1", *_environment("NO_PROXY").lower().split(",")]
-    return server.host == "localhost" or any(_matches(server, entry.strip()) for entry in entries)
+    entries = _environment("NO_PROXY").lower().split(",")
+    return is_loopback(server) or any(_matches(server, entry.strip()) for entry in entries)
 
 
 def _matches(server: URL, entry: str) -> bool:
