@@ -2,7 +2,7 @@
 
 An account that has reclaimed from another is *ahead* of it, and of all that the other is ahead of. Nobody reclaims from
 an account that is ahead. An account loses its place, and so does whoever is ahead of it directly, when its work changes
-by any other cause than preemption. docs/queues.md says why that makes evictions stop.
+by any other cause than preemption. docs/preemption.md says why that makes evictions stop.
 """
 
 from collections.abc import Iterable
