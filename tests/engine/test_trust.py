@@ -1,12 +1,13 @@
 """Berth's own defence, where it turns on time or on what a running leader remembers."""
 
 from scheduler.model import names
+from scheduler.model.moments import moment
 from tests.scenarios.shorthand import HIGH, expect, team
 from tests.scenarios.trust import priority_class
 from tests.support.engine_world import EngineWorld
-from tests.support.objects import GPU, gang, node, pod, queue
+from tests.support.objects import GPU, budget, gang, node, pod, queue
 from tests.support.operators import VOLCANO, member, pod_group
-from tests.support.steps import AT_LIMIT, BOUND, GONE, NO_ROOM
+from tests.support.steps import AT_LIMIT, BOUND, GONE, NO_ROOM, Says
 
 
 def charges(world):
@@ -77,6 +78,14 @@ def test_new_members_do_not_renew_a_gangs_min_runtime():
     world.wait(540)
     world.create(pod("g-new", namespace="a", gang="g"))
     world.create(pod("owed", 8, namespace="b"))
-    expect(world, {"g-*": BOUND, "owed": NO_ROOM})
+    expect(world, {"g-*": BOUND, "owed": Says(NO_ROOM, f"wait until {moment(600)}")})
     world.wait(62)
     expect(world, {"g-*": GONE, "owed": BOUND})
+
+
+def test_a_shared_queue_names_no_disruption_budget():
+    low = pod("low", 8, namespace="a", labels={"app": "x"})
+    kept = budget("secret", {"app": "x"}, keeps=1, of=1, namespace="a")
+    world = EngineWorld(node("n1", 8), queue("shared", namespaces=["a", "b"]), low, kept)
+    world.create(pod("high", 8, namespace="b", **HIGH))
+    expect(world, {"high": Says(NO_ROOM, "a disruption budget on this queue's pods")})

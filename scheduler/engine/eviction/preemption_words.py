@@ -2,7 +2,7 @@
 
 from scheduler.engine.cluster.queues import account_of_bound, queue_of
 from scheduler.engine.eviction.standing import Standing, guards_against
-from scheduler.engine.eviction.victims import min_runtime_of
+from scheduler.engine.eviction.victims import min_runtime_of, run_starts
 from scheduler.engine.placing.shortfall import subject
 from scheduler.engine.plan import Cause, Victim
 from scheduler.engine.run import Run
@@ -49,11 +49,20 @@ def _exposure(state: State, standing: Standing, pod: Pod) -> str:
 def hindrance(run: Run, account: str, pods: list[Pod]) -> Hindrance | None:
     """What keeps these pods from being evicted."""
     state = run.state
-    ripe_at = max((pod.started + min_runtime_of(state, account_of_bound(pod)) for pod in pods), default=0)
+    starts, slot_of = run_starts(state), state.tenants.slot_of
+    ends = (float(starts[slot_of[pod.uid]]) + min_runtime_of(state, account_of_bound(pod)) for pod in pods)
+    ripe_at = max(ends, default=0)
     if budget := state.budgets.against(state.budgets.price(pods), state.spent_budgets()):
         is_own = any(account_of_bound(pod) == account and budget in state.budgets.covering(pod) for pod in pods)
         which = f"disruption budget {budget}" if is_own else "a disruption budget on another queue's pods"
+        if is_own and _is_shared(state, account, budget.partition("/")[0]):  # all who wait in it get one message
+            which = "a disruption budget on this queue's pods"
         return Hindrance(f"{which} keeps it from preempting", "wait for pods to end, or relax the budget")
     if ripe_at > run.wall:
         return Hindrance("the pods that it could preempt are within their minRuntime", f"wait until {moment(ripe_at)}")
     return None
+
+
+def _is_shared(state: State, account: str, namespace: str) -> bool:
+    """Whether an account takes pods from any other namespace."""
+    return any(each != namespace for queue in state.queues.path(account)[:1] for each in queue.namespaces)
