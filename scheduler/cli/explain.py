@@ -55,6 +55,8 @@ def _fields(found: "Explanation") -> Iterator[Field]:
         yield "Pod", f"{pod.namespace}/{pod.name}, {pod.state}{where}, {age(pod.created)} old"
     if gang:
         yield "Gang", f"{gang.namespace}/{gang.name}, {gang.state}, {age(gang.created)} old"
+        if gang.run:
+            yield "Run", gang.run
         counts = f"{gang.running} running, {gang.succeeded} succeeded, {gang.waiting} waiting"
         yield "Members", f"{counts}; minimum {gang.minimum or 'unknown'}"
     if queue := (pod and pod.queue) or (gang and gang.queue):

@@ -1,4 +1,5 @@
 import sys
+from collections import Counter
 from typing import Annotated
 
 import typer
@@ -29,8 +30,10 @@ def gangs(
         print("No gangs found." if all_namespaces else "No gangs in this namespace; -A looks in all.", file=sys.stderr)
     else:
         rows = [["NAMESPACE", "NAME", "STATE", "MINIMUM", "RUNNING", "WAITING", "AGE", "REASON"]]
+        namesakes = Counter((gang.namespace, gang.name) for gang in found)
         for gang in found:
             counts = map(str, (gang.minimum or "?", gang.running, gang.waiting))
             reason = plain(gang.waits[0].reason) if gang.waits else ""
-            rows.append([gang.namespace, plain(gang.name), gang.state, *counts, age(gang.created), reason])
+            name = f"{gang.name} ({gang.run})" if gang.run and namesakes[gang.namespace, gang.name] > 1 else gang.name
+            rows.append([gang.namespace, plain(name), gang.state, *counts, age(gang.created), reason])
         print(table(rows if all_namespaces else [row[1:] for row in rows]))

@@ -33,6 +33,7 @@ from scheduler.engine.work.applications import MOST_WASTED_ROUNDS, Promise, Wait
 from scheduler.engine.work.backlog import Backlog
 from scheduler.engine.work.gangs import Gang
 from scheduler.engine.work.jobs import Jobs
+from scheduler.engine.work.labels import GangLabels
 from scheduler.engine.work.order import Order
 from scheduler.engine.work.pod_groups import PodGroups
 from scheduler.engine.work.reservation import Reservations
@@ -66,7 +67,8 @@ class State:
         self.nominations = Nominations(lambda pod, times: self.occupancy.occupy(pod, pod.node, (), times))
         self.gangs: dict[GangKey, Gang] = {}
         self.pod_groups = PodGroups()
-        self.jobs = Jobs()
+        self.gang_labels = GangLabels()
+        self.jobs = Jobs(self.gang_labels)
         self.waiting: dict[str, Waiter] = {}
         self.bound: dict[str, Pod] = {}  # assumed pods too
         self.assumed: dict[str, Waiter] = {}
@@ -138,8 +140,9 @@ class State:
         elif pod.node:
             self._put_bound(pod)
         elif pod.uid in self.assumed:
-            self.assumed[pod.uid].pod = pod
+            self.assumed[pod.uid].pod = self.gang_labels.in_its_run(pod)
         elif pod.uid not in self.bound:  # a pod is never unbound, so that would be old news
+            pod = self.gang_labels.in_its_run(pod) if pod.membership else pod
             waiter = self.waiting.get(pod.uid)
             if waiter and replace(waiter.pod, nominated=pod.nominated) == pod:  # only a new leader reads that
                 waiter.pod = pod
@@ -358,6 +361,7 @@ class State:
         key = pod.membership.gang
         gang = self.gangs.get(key) or self.gangs.setdefault(key, Gang(key))
         gang.count(pod.phase, pod.membership, times)
+        self.gang_labels.count(pod.membership, times)
         if pod.job:
             count_under(self.jobs.gangs, pod.job, key, times)
         for each in alike if pod.phase is Phase.RUNNING else ():

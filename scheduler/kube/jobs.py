@@ -25,9 +25,10 @@ def _decode_job(source: _Job) -> Job:
     metadata, spec, status = source.metadata, source.spec, source.status
     total = spec.parallelism if spec.completions is None else spec.completions
     left = max(0, total - status.succeeded - _count_indexes(status.failed_indexes))
-    finished = min(spec.parallelism, total) - min(spec.parallelism, left)
+    size = min(spec.parallelism, total)
+    finished = size - min(spec.parallelism, left)
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0
-    return Job(metadata.uid, metadata.namespace, metadata.name, created, finished)
+    return Job(metadata.uid, metadata.namespace, metadata.name, created, finished, size)
 
 
 def _count_indexes(intervals: str) -> int:

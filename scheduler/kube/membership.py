@@ -3,7 +3,7 @@
 import re
 
 from scheduler.kube.objects import Metadata, Owner, PodObject
-from scheduler.kube.owners import controller_of, workload_of
+from scheduler.kube.owners import controller_of, outermost_workload_of, workload_of
 from scheduler.model import names
 from scheduler.model.gangs import DEPLOYMENT, GangKey, Membership, Topology
 from scheduler.model.waits import Reason, Wait
@@ -26,8 +26,11 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     fault = fault or role_fault
 
     controller = controller_of(metadata)
+    written = metadata.annotations if pod.spec.node_name else {}
+    run, _, named_after = written.get(names.GANG_RUN, "").partition(" ")
+    workload = ""
     if name := metadata.labels.get(names.GANG):
-        key = GangKey(metadata.namespace, name)
+        key, workload = GangKey(metadata.namespace, name, named_after), outermost_workload_of(metadata)
     elif controller and (minimum or role_minimum or fault):
         key = _key_of_controller(metadata, controller)
     elif max(minimum, role_minimum) > 1:
@@ -39,11 +42,10 @@ def decode_membership(pod: PodObject) -> tuple[Membership | None, Wait | None]:
     else:
         return None, fault
     owner = (controller.uid, f"{controller.kind}/{controller.name}") if controller else ("", "")
-    written = metadata.annotations if pod.spec.node_name else {}
-    run, is_elastic = written.get(names.GANG_RUN, ""), written.get(names.ELASTIC) == "true"
+    is_elastic = written.get(names.ELASTIC) == "true"
     run_minimum = _count(metadata, names.RUN_MINIMUM)[0] if written else 0
     return Membership(
-        key, minimum, role, role_minimum, *owner, run, is_elastic, run_minimum, topology
+        key, minimum, role, role_minimum, *owner, run, is_elastic, run_minimum, topology, workload=workload
     ), fault or topology_fault
 
 

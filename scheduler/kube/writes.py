@@ -19,7 +19,8 @@ def pod_path(pod: Pod) -> str:
 def binding_annotations(pod: Pod) -> dict[str, str]:
     annotations = {names.ADMITTED_QUEUE: pod.queue}
     if membership := pod.membership:
-        annotations |= {names.GANG_RUN: membership.run, names.ELASTIC: str(membership.is_elastic).lower()}
+        run = f"{membership.run} {membership.named_after}" if membership.named_after else membership.run
+        annotations |= {names.GANG_RUN: run, names.ELASTIC: str(membership.is_elastic).lower()}
         if topology := membership.topology:  # the one member that declared it may go
             annotations[names.TOPOLOGY_REQUIRED] = topology.required
             annotations[names.TOPOLOGY_PREFERRED] = ",".join(topology.preferred)

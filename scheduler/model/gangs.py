@@ -12,7 +12,13 @@ class GangKey(Struct, frozen=True, cache_hash=True):
     namespace: str
     name: str
     # Set where the gang is a controller, so that a Job recreated under its old name is a new gang.
+    # Under a gang label, the workload that tells this run from others, if any does: see `runs.py`.
     controller: str = ""
+
+    @property
+    def label(self) -> "GangKey":
+        """What the runs under one gang label have in common."""
+        return GangKey(self.namespace, self.name)
 
 
 class Topology(Struct, frozen=True, cache_hash=True):
@@ -44,12 +50,22 @@ class Membership(Struct, frozen=True, cache_hash=True):
     topology: Topology | None = None
     refers_to: tuple[str, ...] = ()  # the API groups in which a PodGroup has its gang's name
     inline: Group | None = None  # the group, or as much of it as the pod carries itself
+    workload: str = ""  # set where the gang has a label: the kind and name of what a user wrote to get the pod
 
     @property
     def is_in_group(self) -> bool:
         return bool(self.refers_to) or self.inline is not None
 
+    @property
+    def named_after(self) -> str:
+        """The workload that tells its gang from others with the same label."""
+        return self.gang.controller if self.workload else ""
+
+    def in_run(self, named_after: str) -> Self:
+        return replace(self, gang=replace(self.gang, controller=named_after))
+
     def with_run_of(self, first: "Membership | None") -> Self:
         """Take what is written at the bind from an earlier version, since the pod's owner may have edited it."""
         first = first or Membership(self.gang)
-        return replace(self, run=first.run, is_elastic=first.is_elastic, run_minimum=first.run_minimum)
+        kept = self.in_run(first.named_after) if self.workload else self
+        return replace(kept, run=first.run, is_elastic=first.is_elastic, run_minimum=first.run_minimum)

@@ -9,3 +9,4 @@ class Job(Struct, frozen=True, gc=False):
     name: str
     created: float
     finished: int = 0  # of the pods that it runs at once, how many it will never create again
+    size: int = 0  # how many pods it runs at once

@@ -29,9 +29,11 @@ async def read_explanation(api: Api, namespace: str, subject: str) -> Explanatio
     if kind not in ("", "pod", "pods", "gang", *_CONTROLLERS) or not name.strip("."):
         raise BerthError(f"give a pod or a gang as NAME, pod/NAME or gang/NAME, and not {subject!r}")
     if pod := await find_pod(api, namespace, name) if kind in ("", "pod", "pods") else None:
-        member = decode_declaration(pod).membership
-        gangs = by_gang(await list_pods(api, namespace)) if member else {}
-        views = await gang_views(api, namespace, {key: gangs[key] for key in gangs if member and key == member.gang})
+        gangs, uid = {}, pod.metadata.uid
+        if decode_declaration(pod).membership:  # the list may be a moment behind, and lack it
+            gangs = by_gang(_with(pod, await list_pods(api, namespace)))
+        own = {key: members for key, members in gangs.items() if any(each.metadata.uid == uid for each, _ in members)}
+        views = await gang_views(api, namespace, own)
         return Explanation(pod_view(pod), views[0] if views else None)
     pods = [] if kind.startswith("pod") else await list_pods(api, namespace)
     controller = _CONTROLLERS.get(kind)
@@ -46,6 +48,10 @@ async def read_explanation(api: Api, namespace: str, subject: str) -> Explanatio
         )
     what = {"": "pod or gang", "pod": "pod", "pods": "pod"}.get(kind, "gang")
     raise BerthError(f"there is no {what} named {name!r} in namespace {namespace}")
+
+
+def _with(pod: PodObject, pods: list[PodObject]) -> list[PodObject]:
+    return pods if any(each.metadata.uid == pod.metadata.uid for each in pods) else [*pods, pod]
 
 
 def _belongs_to(pod: PodObject, kind: str, name: str) -> bool:

@@ -1,6 +1,6 @@
 """Gangs, from the pods and PodGroups of one namespace alone."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
@@ -15,7 +15,8 @@ from scheduler.kube.objects import PodObject
 from scheduler.kube.pods import phase_of
 from scheduler.model.gangs import GangKey, Membership
 from scheduler.model.groups import Group
-from scheduler.model.pods import Phase
+from scheduler.model.pods import WAITING, Phase
+from scheduler.model.runs import assign_runs, read_workloads
 from scheduler.views.base import View
 from scheduler.views.pods import WaitView, list_pods, queue_name, wait_view
 
@@ -26,6 +27,7 @@ Members = dict[GangKey, list[tuple[PodObject, Membership]]]
 class GangView(View):
     namespace: str
     name: str
+    run: str | None  # the workload that tells it from other gangs with its label, such as Job/train-x7k2p
     state: GangState
     created: datetime | None
     queue: str | None  # unknown while no member is bound or names one
@@ -42,11 +44,31 @@ async def read_gangs(api: Api, namespace: str) -> list[GangView]:
 
 
 def by_gang(pods: list[PodObject]) -> Members:
+    members = [(pod, membership) for pod in pods if (membership := decode_declaration(pod).membership)]
+    by_label = defaultdict(list)
+    for pod, membership in members:
+        if membership.workload:
+            by_label[membership.gang.label].append((pod, membership))
+    runs = {label: _assign_runs(sharing) for label, sharing in by_label.items()}
     gangs = defaultdict(list)
-    for pod in pods:
-        if membership := decode_declaration(pod).membership:
-            gangs[membership.gang].append((pod, membership))
+    for pod, membership in members:
+        is_unbound = membership.workload and not pod.spec.node_name
+        run = runs[membership.gang.label].get(membership.workload, "") if is_unbound else None
+        member = membership if run is None else membership.in_run(run)
+        gangs[member.gang].append((pod, member))
     return gangs
+
+
+def _assign_runs(members: list[tuple[PodObject, Membership]]) -> dict[str, str]:
+    """As the scheduler does. The pods come oldest first."""
+    census: Counter[tuple[Phase, Membership]] = Counter()
+    created: dict[str, float] = {}
+    for pod, membership in members:
+        if (phase := phase_of(pod)) and phase is not Phase.TERMINATING:
+            census[phase, membership] += 1
+        if phase in WAITING and pod.metadata.creation_timestamp:
+            created.setdefault(membership.workload, pod.metadata.creation_timestamp.timestamp())
+    return assign_runs(read_workloads(census.items()), created)
 
 
 async def gang_views(api: Api, namespace: str, gangs: Members) -> list[GangView]:
@@ -92,6 +114,7 @@ def _gang_view(key: GangKey, members: list[tuple[PodObject, Membership]], object
     return GangView(
         namespace=key.namespace,
         name=key.name,
+        run=members[0][1].named_after or None,
         state=state,
         created=current[0].metadata.creation_timestamp,
         queue=next(filter(None, [*map(queue_name, current), *(each.queue for each in groups)]), None),

@@ -1,5 +1,7 @@
 """Jobs, StatefulSets and Deployments under their real controllers, each a gang by the one annotation."""
 
+from datetime import UTC, datetime, timedelta
+
 from scheduler.kube.api import path_of
 from scheduler.model import names
 from scheduler.sandbox import manifests
@@ -106,3 +108,41 @@ def test_a_deployment_scales_and_rolls_as_one_gang(world, cli):
     gang = cli("explain", "deployment/web", "-o", "json")["gang"]
     assert (gang["name"], gang["state"], gang["running"]) == ("web", "Running", 3)
     assert "belongs to a StatefulSet named 'web'" in cli("explain", "statefulset/web", status=1)
+
+
+def test_overlapping_runs_of_a_cron_job_are_gangs_of_their_own(world, cli):
+    template = job("nightly", 4, 4)["spec"]
+    template["template"]["metadata"]["labels"] = {names.GANG: "x"}
+    spec = {"schedule": "@yearly", "timeZone": "UTC", "suspend": True, "jobTemplate": {"spec": template}}
+    metadata = {"name": "nightly", "namespace": "default"}
+    cron_job = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": metadata, "spec": spec}
+    world.create(node("n1", cpu=6), cron_job)
+    path = f"{collection_of(cron_job)}/nightly"
+    try:
+        first = run_missed(world, cron_job, minutes_ago=3)
+        world.expect({f"{first}-*": {BOUND: 4}})
+        second = run_missed(world, cron_job, minutes_ago=2)
+        world.sandbox.kubectl("create", "job", "manual", "--from=cronjob/nightly")
+        world.expect({f"{second}-*": {NO_ROOM: 4}, "manual-*": {NO_ROOM: 4}})
+        world.create(node("n2", cpu=2))
+        world.expect({"*": {BOUND: 8, NO_ROOM: 4}})
+
+        gangs = {each["run"]: (each["name"], each["running"], each["waiting"]) for each in cli("gangs", "-o", "json")}
+        assert gangs.keys() == {f"Job/{first}", f"Job/{second}", "Job/manual"}
+        assert sorted(gangs.values()) == [("x", 0, 4), ("x", 4, 0), ("x", 4, 0)]
+        assert f"x (Job/{first})" in cli("gangs")
+        assert cli("explain", f"job/{first}", "-o", "json")["gang"]["run"] == f"Job/{first}"
+        waiting = next(name for name, seen in world.pods().items() if not seen.node)
+        assert f"Job/{waiting.rpartition('-')[0]}\nMembers:    0 running" in cli("explain", waiting)
+    finally:
+        world.client.send("DELETE", path, {"propagationPolicy": "Background"})
+
+
+def run_missed(world, cron_job, minutes_ago):
+    """Have the controller find that it missed a run, and so start it at once. Returns the Job's name."""
+    due = datetime.now(UTC) - timedelta(minutes=minutes_ago)
+    change(world, cron_job, suspend=True, schedule=f"{due.minute} * * * *")
+    status = {"lastScheduleTime": f"{due - timedelta(minutes=1):%Y-%m-%dT%H:%M:00Z}"}
+    world.client.send("PATCH", f"{collection_of(cron_job)}/nightly/status", {"status": status})
+    change(world, cron_job, suspend=False)
+    return f"nightly-{int(due.timestamp()) // 60}"

@@ -5,6 +5,7 @@ from itertools import islice
 
 from scheduler.engine.actions.regroup import regroup
 from scheduler.engine.actions.release import end_gang_backoffs
+from scheduler.engine.actions.separate import separate_runs
 from scheduler.engine.actions.verify import restore_charges, verify
 from scheduler.engine.actions.write_off import write_off_lost_pods
 from scheduler.engine.cluster.queues import account_of
@@ -27,6 +28,7 @@ def admit(run: Run) -> bool:
     """Returns whether all changes are in. Until they are, nothing may be placed: the order would be wrong."""
     if run.state.changes.queues:
         _rebuild_queues(run)
+    separate_runs(run)
     _mark_affected(run)
     _mark_due(run)
     keep_room_of_lost_members(run)

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from scheduler.engine.work.labels import GangLabels
 from scheduler.model.gangs import GangKey
 from scheduler.model.jobs import Job
 from scheduler.model.pods import Age, Pod
 
 
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, labels: GangLabels) -> None:
+        self._labels = labels
         self.gangs: dict[str, Counter[GangKey]] = {}  # by a Job's UID, counted by its pods
         self._jobs: dict[str, Job] = {}
         self._first_arrivals: dict[str, float] = {}  # creation times are whole seconds, so this breaks their ties
@@ -21,6 +23,9 @@ class Jobs:
             self._jobs[job.uid] = job
         else:
             self._first_arrivals.pop(job.uid, None)
+        if not (before and exists and before.size == job.size):
+            for gang in self.gangs.get(job.uid, ()):
+                self._labels.note_change(gang)
         return self.gangs.get(job.uid, ()) if (before.finished if before else 0) != job.finished * exists else ()
 
     def get(self, uid: str, namespace: str) -> Job | None:
