@@ -11,6 +11,7 @@ from scheduler.sandbox import manifests
 from scheduler.sandbox.manifests import GPU
 from tests.scenarios.shorthand import HIGH
 from tests.support.denial import Denial
+from tests.support.helm import ROOT
 from tests.support.live_world import eventually
 from tests.support.objects import budget, node, pod
 from tests.support.steps import BOUND, GONE, NO_ROOM, Delete, End, Says
@@ -164,3 +165,14 @@ def test_a_last_retry_does_not_wait_for_members_that_have_been_collected(world):
     Delete("j-[01]-*").run(world)
     End("j-2-*", "Failed").run(world)
     world.expect({"j-[01]-*": GONE, "j-2-*": {BOUND: 2}})
+
+
+def test_the_readmes_job_runs_is_preempted_and_runs_again(world):
+    world.create(node("n1", cpu=1))
+    world.sandbox.kubectl("apply", "--filename", ROOT / "manifests" / "examples" / "gang-job.yaml")
+    wait_until_running(world, "train", 4)
+    world.create(pod("urgent", cpu=1, **HIGH))
+    world.expect({"urgent": BOUND, "train-*": {NO_ROOM: 4}})
+    End("urgent").run(world)
+    wait_until_running(world, "train", 4)
+    check_completes(world, "train", 4)
