@@ -59,6 +59,7 @@ def load(inventory: Inventory, config: Config, wall: float) -> World:
     population = Population(inventory)
     notes = inventory.notes + population.notes
     world = World(State(config), len(inventory.of_kind("Node")), {}, population.left_out, notes)
+    world.state.gang_labels.job_delay = float("-inf")  # every pod is here already, so none waits for its Job
     by_namespace: dict[str, list[PodObject]] = defaultdict(list)
     for source, _ in population.pods:
         by_namespace[source.metadata.namespace].append(source)

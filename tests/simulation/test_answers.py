@@ -2,6 +2,7 @@ import copy
 
 import pytest
 
+from scheduler.model import names
 from scheduler.sandbox import manifests
 from tests.support.objects import HOST, anti_affinity, gang, node, pod, pods, queue
 from tests.support.simulating import by_pod, simulated
@@ -187,3 +188,11 @@ def test_broken_queues_are_noted_and_the_rest_goes_on():
     report = simulated(node("n"), queue("a", parent="gone"), stored(queue("b", minRuntime="soon")), pod("p"))
     assert [note.partition(":")[0] for note in report["notes"]] == ["Queue a is broken", "Queue b is broken"]
     assert by_pod(report["starts"]) == {"p": "n"}
+
+
+def test_a_gang_of_two_new_jobs_keeps_its_turn():
+    jobs = [manifests.job({"name": name}, 1, {names.MIN_MEMBERS: "2"}, manifests.pod_spec({"cpu": 1})) for name in "ab"]
+    for each in jobs:
+        each["spec"]["template"]["metadata"]["labels"] = {names.GANG: "x"}
+    report = simulated(node("n", cpu=2), jobs, pod("later", cpu=1))
+    assert list(by_pod(report["waits"])) == ["later"]
