@@ -11,6 +11,7 @@ from typing import Any
 import structlog
 
 from scheduler.kube.api import Api, ApiError, path_of, read_if_exists
+from scheduler.kube.decoding import decode_plain
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.model.errors import BerthError
 
@@ -27,20 +28,36 @@ _REFUSALS = (400, 403, 413, 422, 500)
 Annotations = Mapping[str, str | None]  # None removes one
 
 
-class Lease:
-    """Only this process's monotonic clock is trusted, never the times written in the Lease."""
+def lease_path(namespace: str, name: str = NAME) -> str:
+    return path_of("leases", name, namespace=namespace, api=f"{GROUP}/v1")
 
+
+class Renewals:
+    """Another's renewals of a Lease. Only this process's monotonic clock is trusted, never the times written there."""
+
+    def __init__(self) -> None:
+        self.seen: dict[str, Any] | None = None
+        self._seen_at = 0.0
+
+    def have_ceased(self, spec: dict[str, Any], asked_at: float) -> bool:
+        """Takes the Lease's spec, and when the read that gave it began."""
+        if spec != self.seen:
+            self.seen, self._seen_at = spec, time.monotonic()
+        duration: int = min(max(DURATION, spec.get("leaseDurationSeconds") or 0), LONGEST_DURATION)
+        return asked_at - self._seen_at > duration
+
+
+class Lease:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
-        self._collection = path_of("leases", namespace=api.credentials.namespace, api=f"{GROUP}/v1")
+        self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+        self._collection = lease_path(api.credentials.namespace, "")
         self._path = f"{self._collection}/{NAME}"
         # Annotations to publish with each renewal. While one gives None, the Lease keeps what it has.
         self.notes: dict[str, Callable[[], str | None]] = {}
         self.found: dict[str, str] = {}  # its annotations, as they were just before this process last wrote it
         self._held_until = 0.0
-        self._seen: dict[str, Any] = {}
-        self._seen_at = 0.0
+        self._renewals = Renewals()
         self._failure, self._failing_since = "", 0.0
         self._warned: set[str] = set()  # of what is still going wrong with the annotations
 
@@ -76,7 +93,7 @@ class Lease:
             with suppress(ApiError, TimeoutError):  # then it expires instead
                 async with asyncio.timeout(RENEW_EVERY):
                     lease = await read_if_exists(self._api, self._path)
-                    if lease and lease["spec"].get("holderIdentity") == self._identity:
+                    if lease and lease["spec"].get("holderIdentity") == self.identity:
                         await self._write(lease, {}, annotations)
 
     async def claim(self) -> bool:
@@ -94,18 +111,16 @@ class Lease:
         return is_ours
 
     async def _take_if_open(self) -> bool:
-        lease = await read_if_exists(self._api, self._path)
-        if lease is None:
-            await self._create()
-        elif self._is_open(lease["spec"]):  # its resourceVersion makes this a compare-and-swap
+        asked_at = time.monotonic()
+        lease = await read_if_exists(self._api, self._path) or await self._create()
+        if is_open := self._is_open(lease["spec"], asked_at):  # its resourceVersion makes this a compare-and-swap
             await self._write(lease, self._spec(), self._annotations())
-        else:
-            return False
-        return True
+        return is_open
 
-    async def _create(self) -> None:
+    async def _create(self) -> dict[str, Any]:
         try:
-            await self._api.send("POST", self._collection, {"metadata": {"name": NAME}, "spec": self._spec()})
+            bare = {"metadata": {"name": NAME}, "spec": self._spec()}
+            return dict(decode_plain(await self._api.send("POST", self._collection, bare)))
         except ApiError as error:
             if error.status == 404 and not self.is_held:  # there is no such namespace
                 raise BerthError(f"cannot create the Lease {NAME}: {error}") from None
@@ -145,17 +160,14 @@ class Lease:
             self._warned.add(subject)
             log.warning(event, error=repr(error)[:500])
 
-    def _is_open(self, spec: dict[str, Any]) -> bool:
+    def _is_open(self, spec: dict[str, Any], asked_at: float) -> bool:
         holder = spec.get("holderIdentity")
-        if holder in (None, "", self._identity):
+        if holder in (None, "", self.identity):
             return True
-        if holder != self._seen.get("holderIdentity"):
+        if holder != (self._renewals.seen or {}).get("holderIdentity"):
             log.info("waiting for the Lease", holder=holder[:300])
-        if spec != self._seen:
-            self._seen, self._seen_at = spec, time.monotonic()
-        duration: int = min(max(DURATION, spec.get("leaseDurationSeconds") or 0), LONGEST_DURATION)
-        return time.monotonic() - self._seen_at > duration
+        return self._renewals.have_ceased(spec, asked_at)
 
     def _spec(self) -> dict[str, object]:
         renewed = timestamp_now("microseconds")
-        return {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": renewed}
+        return {"holderIdentity": self.identity, "leaseDurationSeconds": DURATION, "renewTime": renewed}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from scheduler.kube import lease, queues
+from scheduler.kube import lease, queues, releases
 from scheduler.kube.api import CONNECT_SECONDS, Api, path_of
 from scheduler.kube.facts import FACT_STREAMS
 from scheduler.model.errors import BerthError
@@ -40,7 +40,9 @@ def needed_permissions(namespace: str, *, leader_elect: bool) -> list[Permission
     ]
     if leader_elect:
         needed.append(Permission("create", "leases", lease.GROUP, namespace))
-        needed += [Permission(verb, "leases", lease.GROUP, namespace, lease.NAME) for verb in ("get", "update")]
+        needed.append(Permission("update", "leases", lease.GROUP, namespace, lease.NAME))
+        needed.append(Permission("get", "leases", lease.GROUP, name=lease.NAME))
+        needed.append(Permission("list", releases.PLURAL, releases.GROUP))
     return needed
 
 

@@ -22,6 +22,8 @@ UNCOUNTED = "berth.dev/uncounted"
 DEFAULT_USAGE = "berth.dev/default-queue-usage"
 # On the Lease too: the timers that the next leader takes over.
 MEMO = "berth.dev/memo"
+# And what its holder serves, for other releases to read.
+SERVES = "berth.dev/serves"
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 

@@ -64,6 +64,8 @@ class Loop:
             self._woken.clear()
             if self.cache.is_current and not self.binder.is_full:
                 self._is_due = False
+                if self._state.changes.nodes or self._state.changes.queues:
+                    self._leadership.review(self.cache)
                 self._step(self._leadership.term)
                 await asyncio.sleep(0)
 

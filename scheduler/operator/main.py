@@ -15,9 +15,10 @@ from scheduler.kube.credentials import Credentials
 from scheduler.kube.lease import Lease
 from scheduler.kube.mirror import follow
 from scheduler.kube.preflight import check_cluster
+from scheduler.kube.releases import encode_scope
 from scheduler.model.config import Config
 from scheduler.model.errors import BerthError
-from scheduler.model.names import DEFAULT_USAGE, MEMO
+from scheduler.model.names import DEFAULT_USAGE, MEMO, SERVES
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.loop import Loop
 from scheduler.operator.server import serve
@@ -50,8 +51,9 @@ class Operator:
         self._stopping = asyncio.Event()
         self._stop_watches = asyncio.Event()
         metrics.registry.register(Gauges(state, self._health))
-        if leadership.lease:
-            leadership.lease.notes = {MEMO: self._loop.memo, DEFAULT_USAGE: self._loop.queue_reports.default_usage}
+        if lease := leadership.lease:
+            scope, usage = encode_scope(state.config, lease.identity), self._loop.queue_reports.default_usage
+            lease.notes = {MEMO: self._loop.memo, DEFAULT_USAGE: usage, SERVES: lambda: scope}
 
     async def run(self, listen: str) -> None:
         self._catch_signals()

@@ -108,7 +108,8 @@ def test_a_memo_that_cannot_be_read_is_replaced(world):
     world.berth.process.wait_until(lambda: world.client.get(BERTHS)["metadata"]["annotations"][MEMO] == "{}")
 
 
-def test_a_holder_that_cannot_catch_up_says_so(sandbox, spare, monkeypatch):
+def test_a_holder_that_cannot_catch_up_says_so(sandbox, shared_world, spare, monkeypatch):
+    shared_world.stop()  # or this one would give way to it
     monkeypatch.setattr(leadership, "DURATION", 0.1)
     # The watch of bound pods is not running, so it never shows this one.
     bound = sandbox.client.create(pod("unseen", nodeName="n1"))

@@ -39,7 +39,11 @@ rules:
     resources: [jaxjobs, mpijobs, mxjobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
     verbs: [get]
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
+  # To find the other releases of Berth, and read what each serves.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth], verbs: [get]}
 ---
+# Releases know each other by this binding's labels, and by a subject that is named as the role is.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
