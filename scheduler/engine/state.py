@@ -24,13 +24,13 @@ from scheduler.engine.cluster.neighbours import Neighbours
 from scheduler.engine.cluster.nodes import NodeTable
 from scheduler.engine.cluster.nominations import Nominations
 from scheduler.engine.cluster.occupancy import Occupancy
-from scheduler.engine.cluster.precedence import Precedence
-from scheduler.engine.cluster.queues import QueueTree, account_of_bound, queue_of
+from scheduler.engine.cluster.queues import QueueTree, queue_of
 from scheduler.engine.cluster.storage import Storage
 from scheduler.engine.cluster.tenants import Tenants
 from scheduler.engine.counting import count, count_under
 from scheduler.engine.work.applications import MOST_WASTED_ROUNDS, Promise, Waiter
 from scheduler.engine.work.backlog import Backlog
+from scheduler.engine.work.comebacks import Comebacks
 from scheduler.engine.work.gangs import Gang
 from scheduler.engine.work.jobs import Jobs
 from scheduler.engine.work.labels import GangLabels
@@ -88,7 +88,7 @@ class State:
         self.releases: dict[GangKey, Released] = {}  # recent ones, oldest first
         self.tenants = Tenants(self.nodes)
         self.budgets = Budgets()
-        self.precedence = Precedence(self.changes)
+        self.comebacks = Comebacks()
         self.terminating: set[str] = set()
         self.next_write_off = float("inf")  # by the API server's clock
         self.evicting: set[str] = set()  # until the pod has gone, or is spared
@@ -155,7 +155,6 @@ class State:
     def remove_pod(self, uid: str) -> None:
         if (pod := self.bound.get(uid)) and pod.takes_room:
             self._note_loss(pod)
-            self._note_end(pod)
             if pod.membership and pod.queue and uid not in self.evicting and not self._is_unverified(uid):
                 self.changes.lost_members.append(pod)
         self._forget_pod(uid)
@@ -174,7 +173,6 @@ class State:
 
     def write_off(self, pod: Pod) -> None:
         """Leave a terminating pod nothing but its room, as if it were another scheduler's."""
-        self._note_end(pod)
         self._forget_pod(pod.uid)
         self._put_bound(replace(pod, profile="", queue="", membership=None))
 
@@ -300,8 +298,6 @@ class State:
             self.remove_pod(pod.uid)
         elif old and pod.phase is Phase.TERMINATING:
             self._note_loss(old)
-        elif old and old.takes_room and not pod.takes_room:
-            self._note_end(old)
         self.amend(pod)
         if pod.profile and not is_known:  # this process did not bind it, so the next cycle verifies what it claims
             self.changes.pods[pod.uid] = None
@@ -348,10 +344,6 @@ class State:
     def _note_loss(self, pod: Pod) -> None:
         if pod.phase is Phase.RUNNING and pod.membership:
             self.gangs[pod.membership.gang].has_lost_member = True
-
-    def _note_end(self, pod: Pod) -> None:
-        if self.precedence and pod.queue and pod.uid not in self.evicting and pod.uid not in self.assumed:
-            self.precedence.note_change(account_of_bound(pod))
 
     def _count_pods(self, alike: Sequence[Pod], sign: int) -> Gang | None:
         pod, times = alike[0], sign * len(alike)

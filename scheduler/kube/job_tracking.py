@@ -4,7 +4,7 @@ Berth takes that finalizer off before it evicts a pod, as the Job controller doe
 spends no retry, and replaces the pod with no back-off. The same write marks the pod, so that any leader can undo it.
 """
 
-from scheduler.kube.api import MERGE_PATCH, Api, ApiError, read_if_exists
+from scheduler.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Api, ApiError, read_if_exists
 from scheduler.kube.objects import Json
 from scheduler.kube.timestamps import timestamp_now
 from scheduler.kube.writes import pod_path
@@ -36,6 +36,12 @@ async def resume_counting(api: Api, pod: Pod, seconds: int) -> None:
     """Undo that for a pod that was not evicted, even if it has ended since. Fails if the pod changes meanwhile."""
     if (body := await _read_unless_leaving(api, pod)) and _is_marked(body):
         await _patch(api, pod, body, None, seconds)
+
+
+async def disown(api: Api, pod: Pod, seconds: int) -> None:
+    """Hide an evicted pod from its Job, whose FailJob rules read uncounted pods too. An ending pod is never adopted."""
+    metadata = {"uid": pod.uid, "ownerReferences": [{"$patch": "delete", "uid": pod.job}]}
+    await api.send("PATCH", f"{pod_path(pod)}?timeout={seconds}s", {"metadata": metadata}, STRATEGIC_PATCH)
 
 
 async def _read_unless_leaving(api: Api, pod: Pod) -> Json | None:

@@ -6,9 +6,24 @@ from scheduler.kube.objects import Object, Part
 from scheduler.model.jobs import Job
 
 
+class _ConditionPattern(Part, frozen=True):
+    type: str
+
+
+class _FailureRule(Part, frozen=True):
+    action: str
+    on_exit_codes: Part | None = None
+    on_pod_conditions: tuple[_ConditionPattern, ...] | None = None
+
+
+class _FailurePolicy(Part, frozen=True):
+    rules: tuple[_FailureRule, ...] | None = None
+
+
 class _Spec(Part, frozen=True):
     parallelism: int = 1
     completions: int | None = None
+    pod_failure_policy: _FailurePolicy = _FailurePolicy()
 
 
 class _Status(Part, frozen=True):
@@ -28,7 +43,18 @@ def _decode_job(source: _Job) -> Job:
     size = min(spec.parallelism, total)
     finished = size - min(spec.parallelism, left)
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0
-    return Job(metadata.uid, metadata.namespace, metadata.name, created, finished, size)
+    has_moved_on, fails_on_exit = total > size and left < total, _fails_on_exit(spec.pod_failure_policy)
+    return Job(metadata.uid, metadata.namespace, metadata.name, created, finished, size, has_moved_on, fails_on_exit)
+
+
+def _fails_on_exit(policy: _FailurePolicy) -> bool:
+    """The first rule that matches counts, and an evicted pod matches any that names DisruptionTarget."""
+    for rule in policy.rules or ():
+        if any(each.type == "DisruptionTarget" for each in rule.on_pod_conditions or ()):
+            break
+        if rule.action == "FailJob" and rule.on_exit_codes is not None:
+            return True
+    return False
 
 
 def _count_indexes(intervals: str) -> int:

@@ -10,3 +10,5 @@ class Job(Struct, frozen=True, gc=False):
     created: float
     finished: int = 0  # of the pods that it runs at once, how many it will never create again
     size: int = 0  # how many pods it runs at once
+    has_moved_on: bool = False  # it creates new pods as others succeed, and some have
+    fails_on_exit: bool = False  # its podFailurePolicy could fail it for the exit code of an evicted pod

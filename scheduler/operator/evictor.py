@@ -72,17 +72,17 @@ class Evictor:
     async def _evict_all(self, victims: list[Victim], term: int, staying: set[str]) -> None:
         # All before any goes, since the others of a gang may crash as soon as one member is missing.
         of_jobs = [victim.pod for victim in victims if victim.pod.job]
-        await asyncio.gather(*(self._stop_counting(pod, term) for pod in of_jobs))
+        await asyncio.gather(*(self._hide_from_job(job_tracking.stop_counting, pod, term) for pod in of_jobs))
         if await self._evict(victims[0], term, staying):
             self._record(victims[0], len(victims))
             await asyncio.gather(*(self._evict(victim, term, staying) for victim in victims[1:]))
             self._reporter.note_evicted([victim for victim in victims if victim.pod.uid not in staying])
         self._cache.uncounted |= {pod.uid: pod for pod in of_jobs if pod.uid in staying}  # the stream may lag
 
-    async def _stop_counting(self, pod: Pod, term: int) -> None:
+    async def _hide_from_job(self, write: Callable[[Api, Pod, int], Awaitable[None]], pod: Pod, term: int) -> None:
         """A refusal does not stop the eviction, or whoever can cause one could never be preempted."""
         try:
-            await self._write(partial(job_tracking.stop_counting, self._api, pod), term)
+            await self._write(partial(write, self._api, pod), term)
         except ApiError as error:
             if error.status not in (NO_ANSWER, 404):
                 log.warning("the Job will count this eviction", namespace=pod.namespace, pod=pod.name, error=str(error))
@@ -144,6 +144,8 @@ class Evictor:
         if is_evicted := await self._is_evicted(victim.pod, term):
             staying.remove(victim.pod.uid)
             self._metrics.record_eviction(victim.pod.profile, victim.cause)
+            if (job := self._state.jobs.get(victim.pod.job, victim.pod.namespace)) and job.fails_on_exit:
+                await self._hide_from_job(job_tracking.disown, victim.pod, term)
         return is_evicted
 
     async def _is_evicted(self, pod: Pod, term: int, *, is_rehearsal: bool = False) -> bool:

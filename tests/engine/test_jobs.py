@@ -68,3 +68,13 @@ def test_a_succeeded_member_that_is_still_there_counts_once():
     expect(world, {"first": INCOMPLETE})
     world.create(of_job(pod("second", 1, minimum=3)))
     expect(world, {"first": BOUND, "second": BOUND})
+
+
+def test_a_long_arrays_further_pods_wait_their_turn_but_its_victims_keep_their_place():
+    world = RecreatingWorld(node("n1", 1))
+    of_array = add_job(world, "array", parallelism=2, completions=100, status={"succeeded": 5})
+    Create(of_array(pod("victim", 1)), pod("young", 1), of_array(pod("further", 1))).run(world)
+    world.create(pod("urgent", 1, **HIGH))
+    for ending, starting in [("urgent", "victim.*"), ("victim.*", "young"), ("young", "further")]:
+        Delete(ending).run(world)
+        expect(world, {starting: BOUND})

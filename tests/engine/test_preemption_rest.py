@@ -4,11 +4,12 @@ import random
 
 import pytest
 
+from scheduler.engine.work.applications import LONGEST_CHAIN
 from scheduler.model.config import Config
 from scheduler.sandbox.manifests import GPU
-from tests.scenarios.shorthand import HIGH, expect, on, team
+from tests.scenarios.shorthand import HIGH, expect, team
 from tests.support.engine_world import RecreatingWorld
-from tests.support.objects import gang, node, pod, queue
+from tests.support.objects import foreign, gang, node, pod, queue, taint
 from tests.support.steps import BOUND, NO_ROOM, Create, Delete
 
 TEAMS = ["a", "b", "c"]
@@ -45,31 +46,58 @@ CIRCLES = [
 ]
 
 
-@pytest.mark.parametrize(("guarantees", "sizes", "work"), CIRCLES)
-def test_rights_that_form_a_circle_are_not_used_again_while_other_queues_are_busy(guarantees, sizes, work):
+class RestartingWorld(RecreatingWorld):
+    """When a worker is evicted, its controller also deletes its launcher and creates that again."""
+
+    def _evict(self, name):
+        super()._evict(name)
+        for old in [each for each in self.objects["Pod"] if each.startswith(f"launcher-{name[:2]}")]:
+            namespace = self.objects["Pod"][old]["metadata"]["namespace"]
+            self.delete("Pod", old)
+            self.create(pod(f"launcher-{name[:2]}.{len(self.evicted)}", cpu=1, namespace=namespace))
+
+
+def circle(guarantees, sizes, work, kind=RecreatingWorld):
     queues = [guaranteed(gpus, name) for name, gpus in guarantees.items()]
-    world = RecreatingWorld(queues, [node(f"n{n}", size) for n, size in enumerate(sizes)])
+    world = kind(queues, [node(f"n{n}", size) for n, size in enumerate(sizes)])
     for serial, (name, gpus, priority) in enumerate(work):
+        world.create(pod(f"launcher-p{serial}", cpu=1, namespace=name))
         world.create(pod(f"p{serial}", gpus, namespace=name, priority=priority))
+    return world
+
+
+@pytest.mark.parametrize("kind", [RecreatingWorld, RestartingWorld])
+@pytest.mark.parametrize("case", CIRCLES)
+def test_rights_that_form_a_circle_stop_although_the_queues_stay_busy(case, kind):
+    world = circle(*case, kind)
     before = evictions_at_rest(world)
-    for serial in range(10):
-        world.create(pod(f"busy{serial}", cpu=1, runs=5))
-        world.wait(10)
-    assert len(world.evicted) == before <= len(work)
+    for serial in range(12):
+        Create([pod(f"{name}-cron{serial}", cpu=1, runs=30, namespace=name) for name in case[0]]).run(world)
+        world.wait(300)
+    assert len(world.evicted) == before <= LONGEST_CHAIN * len(case[2])
 
 
-@pytest.mark.parametrize("is_backlog", [False, True], ids=["new work", "work that was waiting"])
-def test_a_queue_that_reclaimed_and_then_borrows_is_reclaimed_from(is_backlog):
-    world = RecreatingWorld(guaranteed(4, "a", "b"), node("n1", 8), pod("large", 8, namespace="a"))
-    later = pod("later", 4, namespace="b", **on("n2"))
-    Create(pod("first", 4, namespace="b"), [later] * is_backlog).run(world)
-    Create(team("a", 1, **on("n2")), node("n2", 4, unschedulable=True)).run(world)
-    Delete("a-0").run(world)
-    world.patch("Node", "n2", {"spec": {"unschedulable": False}})
-    Create([later] * (not is_backlog)).run(world)
-    expect(world, {"first": BOUND, "later": BOUND})
-    world.create(pod("owed", 4, namespace="a", **on("n2")))
-    expect(world, {"first": BOUND, "owed": BOUND, "later*": NO_ROOM})
+def test_the_end_of_a_chain_is_told_why_and_may_reclaim_again_after_a_day_of_new_work():
+    world = circle(*CIRCLES[0])
+    before = evictions_at_rest(world)
+    assert any("evicting each other's pods in turn" in seen.message for seen in world.pods().values())
+    world.wait(90_000)
+    assert len(world.evicted) == before
+    world.create(pod("new", cpu=1))
+    assert before < evictions_at_rest(world) <= before + len(CIRCLES[0][2])
+
+
+def test_a_victim_takes_back_its_guarantee_once_it_is_within_it():
+    world = RecreatingWorld(guaranteed(4, "a", "b"), node("n1", 8), team("a", 2, 4))
+    Create(team("b", 2, 4)).run(world)
+    expect(world, {"a-*": {BOUND: 1, NO_ROOM: 1}, "b-*": {BOUND: 1, NO_ROOM: 1}})
+    Create(node("n2", 4, taints=[taint("b")])).run(world)
+    world.create(pod("borrower", 4, namespace="b", tolerations=[{"operator": "Exists"}]))
+    with world.paused():
+        Delete("a-0").run(world)
+        world.create(foreign("other", "n1", 4))
+    world.wait(1)
+    expect(world, {"a-*": BOUND})
 
 
 def random_queues(draw):

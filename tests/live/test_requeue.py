@@ -8,6 +8,7 @@ from scheduler.kube.api import path_of
 from scheduler.kube.job_tracking import FINALIZER
 from scheduler.model import names
 from scheduler.sandbox import manifests
+from scheduler.sandbox.kubelet import STOP_SECONDS
 from scheduler.sandbox.manifests import GPU
 from tests.scenarios.shorthand import HIGH
 from tests.support.denial import Denial
@@ -123,6 +124,25 @@ def test_a_pod_whose_eviction_is_refused_counts_again(world):
         check_completes(world, "denied", 1)
     finally:
         denial.lift()
+
+
+def test_a_job_that_fails_on_exit_codes_does_not_see_those_of_evicted_pods(world):
+    rule = {"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [42]}}
+    manifest = job("strict", 1, podFailurePolicy={"rules": [rule]})
+    manifest["spec"]["template"]["metadata"]["annotations"][STOP_SECONDS] = "600"
+    world.create(node("n1", 1), manifest)
+    wait_until_running(world, "strict", 1)
+    (victim,) = (each["metadata"]["name"] for each in members(world, "strict"))
+    world.create(pod("urgent", 1, **HIGH))
+    world.berth.process.wait_until(lambda: events_on_job(world, "strict", "Preempted"), 30)
+    stopped = {"name": "main", "image": "busybox", "imageID": "", "state": {"terminated": {"exitCode": 143}}}
+    world.patch("Pod", victim, {"status": {"phase": "Failed", "containerStatuses": [stopped]}})
+    world.expect({"urgent": BOUND})
+    time.sleep(2)  # the controller looks at changes once a second
+    world.client.send("DELETE", world.path("Pod", victim), {"gracePeriodSeconds": 0})
+    Delete("urgent").run(world)
+    wait_until_running(world, "strict", 1)
+    check_completes(world, "strict", 1)
 
 
 def test_a_disruption_budget_holds(world):

@@ -48,7 +48,6 @@ def _rebuild_queues(run: Run) -> None:
     state.queues.rebuild()
     restore_charges(state)
     state.order.forget()
-    state.precedence.forget_reclaims()
     run.plan.removed_queues = before.keys() - state.queues.queues.keys()
     state.backlog.withdraw_all(state.waiting.values())  # no line may outlive the tree that it was judged by
     state.changes.pods.update(dict.fromkeys(state.waiting))
@@ -113,13 +112,13 @@ def _admit_pod(run: Run, waiter: Waiter) -> None:
     state.backlog.withdraw(waiter.application)
     asked, waiter.priority, waiter.preempts, fault = state.pod_groups.terms_of(pod)
     queue, had_account = state.queues.resolve(asked, pod.namespace), bool(waiter.account)
-    waiter.age_in_queue = state.jobs.age_of(pod)
     if isinstance(queue, Wait):
         waiter.account, waiter.obstacle = "", fault or queue
     else:
         waiter.account, waiter.obstacle = account_of(queue, pod.namespace), fault or waiter.refusal
-        if state.precedence and not had_account:
-            waiter.has_started = state.precedence.note_arrival(waiter.account, waiter.priority, pod.requests, run.now)
+        if not had_account:
+            state.comebacks.note_arrival(waiter, run.now)
+    waiter.age_in_queue = state.jobs.age_of(pod, is_comeback=waiter.is_comeback)
     if pod.membership:
         state.gangs[pod.membership.gang].touched[pod.uid] = waiter
         state.changes.gangs[pod.membership.gang] = None

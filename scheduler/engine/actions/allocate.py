@@ -11,7 +11,6 @@ from scheduler.engine.placing.placement import fits, place, take_promised_seats
 from scheduler.engine.placing.topology import is_at_home
 from scheduler.engine.plan import Failure, Start
 from scheduler.engine.run import Run
-from scheduler.engine.state import State
 from scheduler.engine.transaction import Transaction
 from scheduler.engine.work.applications import Application, Line
 from scheduler.model.waits import FAULT, Reason, Wait
@@ -136,8 +135,6 @@ def _start(run: Run, transaction: Transaction, application: Application) -> None
     pods = transaction.commit(is_elastic=not (application.gang or application.mends))
     choices = list(dict.fromkeys(choice for member in application.members for choice in member.choices))
     run.plan.starts.append(Start(pods, application.gang, bool(application.mends), choices, run.lap(), run.lap_began))
-    if state.precedence and not all(member.has_started for member in application.members):
-        _note_first_start(state, application)
     if application.mends:
         fill_vacancy(state, application, pods[0].node)
     if promise:
@@ -160,11 +157,3 @@ def _start(run: Run, transaction: Transaction, application: Application) -> None
         gang = state.gangs[membership.gang]
         if draw(state, application, pods[0]) or (gang.home and not is_at_home(state, gang.home, pods[0].node)):
             regroup(run, gang)
-
-
-def _note_first_start(state: State, application: Application) -> None:
-    """New work that starts may make its queue a borrower. A preemptor keeps the place that it has just won."""
-    if not (application.promise and application.promise.is_firm):
-        state.precedence.note_change(application.account)
-    for member in application.members:
-        member.has_started = True

@@ -100,11 +100,16 @@ class PreemptionRound:
 
     def _find(self, first: Application, groups: Groups) -> tuple[tuple[Standing, Cleared] | None, Hindrance | None]:
         state, asked, hindrance = self._state, total_of(groups), None
-        for standing, limits in standings_of(state, first, asked):
+        standings, may_reclaim = standings_of(state, first, asked), state.comebacks.may_reclaim(first)
+        if not may_reclaim:  # its priority may do alone. The others are tried only to learn what to tell it
+            standings.insert(0, (standings[0][0]._replace(guarantor=""), standings[0][1]))
+        for standing, limits in standings:
             victims = self._victims_for(standing)  # before leaving pods come back, and count against their queues
             with Transaction(state) as trial:
                 self._narrow(trial, standing)
                 cleared = clear(self._run, groups, first.topology, victims, limits)
+                if cleared and not may_reclaim and any(account_of_bound(pod) != first.account for pod in cleared.pods):
+                    return None, words.END_OF_CHAIN
                 if cleared and not invites_reclaim(state, standing.account, asked, cleared.pods):
                     return (standing, cleared), None
                 if not cleared and victims.is_hindered and not hindrance:
@@ -160,13 +165,12 @@ class PreemptionRound:
         victims = [words.victim(state, together[0], standing, pod) for pod in pods]
         run.plan.preemptions.append(Eviction(victims, promises))
         state.evicting.update(pod.uid for pod in pods)  # they stay tenants until the action ends
+        state.comebacks.expect(pods, run.now, max(together, key=lambda each: each.depth))
         run.steps += len(pods) // 2
         self.taken += pods
         self.leaving += pods
         for pod in pods:
             self._future.evict(pod)
-        if state.precedence.note_preemption(standing.account, pods, run.now):
-            self._victims = {key: each for key, each in self._victims.items() if key[0].account == standing.account}
         for candidates in self._victims.values():
             candidates.forget(pods)
         for key in [unit.gang for unit in cleared.units if unit.gang and not unit.is_elastic]:

@@ -80,7 +80,7 @@ def _reason_to_release(run: Run, gang: Gang) -> str:
     if len(missing) == lacking.members and all(each.promise for each in missing):  # their room is on its way
         return ""
     what = "could not be placed" if missing else "went unreplaced"
-    stuck = f"{lacking.members} of its minimum of {minimum} {what} for {run.state.config.gang_timeout:g} s"
+    stuck = f"{lacking.members} of its minimum of {minimum} {what} for at least {run.state.config.gang_timeout:g} s"
     # A run is named after its first members. So after a restart, those that complete the name were never bound.
     if gang.run and gang.run in (gang.unconfirmed_run, run_id([*gang.running, *(each.pod.uid for each in missing)])):
         return f"it never started whole: {stuck}"
@@ -140,6 +140,7 @@ def _release(run: Run, gang: Gang, why: str) -> None:
     state.releases[key] = Released(count, run.now)
     state.released[key] = run.now + backoff
     state.begin_evicting(pods := staying_members(state, gang))
+    state.comebacks.expect(pods, run.now)
     del state.short_gangs[key]
     state.changes.gangs[key] = None
     message = f"Gang {key.name} is released, because {why}. It may start again in {backoff:g} s."

@@ -13,6 +13,11 @@ from scheduler.model.pods import Pod
 from scheduler.model.resources import PODS, describe
 from scheduler.model.waits import Reason, Wait, listing
 
+END_OF_CHAIN = Hindrance(
+    "it does not take back its guarantee, since queues have been evicting each other's pods in turn",
+    "wait for pods to end, or for a day, or submit it again",
+)
+
 
 def preempting(application: Application, seats: Seats) -> Wait:
     cause = f"This {subject(application)} in queue {queue_of(application.account)} has been given the room of pods"

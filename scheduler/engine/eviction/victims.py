@@ -40,7 +40,6 @@ class Victims(Candidates):
         self._claimed = state.queues.queues[standing.guarantor].guaranteed if standing.guarantor else {}
         self._stuck = [state.bound[uid] for uid in stuck_pods(run)]
         self._guards = cache(partial(guards_against, state, standing))
-        self._ahead = state.precedence.ahead_of(standing.account)
         self._kind_codes, kinds = state.tenants.classes("kind", _kind_of)
         self._kinds = list(kinds)
         self._levels = np.array([self._level(*kind) for kind in kinds], np.intp)[self._kind_codes]
@@ -129,7 +128,7 @@ class Victims(Candidates):
         lower = sum(each < priority for each in self._state.tenants.priorities.get(account, ()))
         if account == self._standing.account:
             return min(_OWN_LEVEL + lower, _TOP_LEVEL) if priority < self._standing.priority else -1
-        return -1 if self._guards(account) is None or account in self._ahead else min(lower, _OWN_LEVEL - 1)
+        return -1 if self._guards(account) is None else min(lower, _OWN_LEVEL - 1)
 
     def _within_guarantees(self, allowance: VictimAllowance) -> Mask:
         kinds_owed: dict[str, list[int]] = {}

@@ -24,6 +24,7 @@ from scheduler.model.waits import Wait
 
 PREEMPTOR, MENDER, ORDINARY = range(3)  # a mender is any application that `is_owed_room`
 MOST_WASTED_ROUNDS = 3  # then a pod preempts no more. Whatever the cause, that ends a loop
+LONGEST_CHAIN = 4  # of reclaims, each by the replacement of an earlier victim
 Rank = tuple[int, int, Age]
 by_rank = attrgetter("rank")
 
@@ -45,7 +46,8 @@ class Waiter:
     choices: tuple[Choice, ...] = ()  # while assumed: where its unbound claims are to go
     promise: "Promise | None" = None
     has_preempted: bool = False
-    has_started: bool = False  # it has been placed before, or the victim that it replaces has
+    is_comeback: bool = False  # it replaces a pod that Berth evicted
+    depth: int = 0  # the reclaims in the chain of evictions that led to it
     wasted_rounds: int = 0  # of evictions, after which it did not start
 
     @property
@@ -167,6 +169,14 @@ class Application:
     @property
     def preempts(self) -> bool:
         return all(member.preempts and member.wasted_rounds < MOST_WASTED_ROUNDS for member in self.members)
+
+    @property
+    def depth(self) -> int:
+        return max([member.depth for member in self.members])
+
+    @property
+    def ends_chain(self) -> bool:
+        return self.depth >= LONGEST_CHAIN
 
     @property
     def deadline(self) -> float:

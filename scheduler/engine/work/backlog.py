@@ -45,6 +45,7 @@ class Backlog:
             application.gang is None,
             application.topology,
             application.preempts,
+            application.ends_chain,
             application.deadline,
             promise,
         )

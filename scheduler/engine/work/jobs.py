@@ -33,8 +33,8 @@ class Jobs:
         job = self._jobs.get(uid)
         return job if job and job.namespace == namespace else None
 
-    def age_of(self, pod: Pod) -> Age:
-        """A waiting pod's age in its queue: that of its Job, if it has one."""
-        if not (pod.job and (job := self.get(pod.job, pod.namespace))):
+    def age_of(self, pod: Pod, *, is_comeback: bool) -> Age:
+        """A waiting pod's age in its queue. That is its Job's, unless it may be further work of a long array."""
+        if not (pod.job and (job := self.get(pod.job, pod.namespace))) or (job.has_moved_on and not is_comeback):
             return pod.age
         return job.created, self._first_arrivals.setdefault(job.uid, pod.arrived), pod.arrived, pod.name, pod.uid
