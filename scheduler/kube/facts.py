@@ -42,7 +42,8 @@ class _PriorityClass(Object, frozen=True):
 
 
 def _priority_class(source: _PriorityClass) -> PriorityClass:
-    return PriorityClass(source.metadata.name, source.value, source.preemption_policy != "Never")
+    is_berths = source.metadata.labels.get("app.kubernetes.io/name") == "berth"
+    return PriorityClass(source.metadata.name, source.value, source.preemption_policy != "Never", is_berths)
 
 
 FACT_STREAMS: tuple[Stream[Fact], ...] = (

@@ -38,6 +38,7 @@ class PriorityClass(Struct, frozen=True):
     key: str
     value: int
     preempts: bool = True
+    is_berths: bool = False  # the chart made it, for Berth's own pods
 
 
 def disagreement(whose: str, subject: str, values: set[str]) -> Wait:

@@ -1,5 +1,7 @@
 """Berth's own defence, where it turns on time or on what a running leader remembers."""
 
+import pytest
+
 from scheduler.model import names
 from scheduler.model.moments import moment
 from tests.scenarios.shorthand import HIGH, expect, team
@@ -89,3 +91,18 @@ def test_a_shared_queue_names_no_disruption_budget():
     world = EngineWorld(node("n1", 8), queue("shared", namespaces=["a", "b"]), low, kept)
     world.create(pod("high", 8, namespace="b", **HIGH))
     expect(world, {"high": Says(NO_ROOM, "a disruption budget on this queue's pods")})
+
+
+@pytest.mark.parametrize(("value", "expected"), [(2000, 1000), (500, 500), (None, 1000)])
+def test_a_gang_keeps_its_priority_through_a_restart_when_its_class_is_replaced(value, expected):
+    group = pod_group(VOLCANO, "g", minMember=1, priorityClassName="prod")
+    world = EngineWorld(node("n1", 8), priority_class("prod", 1000), group, member("honest", VOLCANO, "g"))
+    world.delete("PriorityClass", "prod")
+    world.create(priority_class("prod", value) if value else priority_class("top", 5000))
+    world.start()
+    assert [each.priority for each in world.state.bound.values()] == [expected]
+
+
+def test_an_administrators_class_is_not_taken_for_the_charts():
+    urgent = pod("urgent", priority=10**9)
+    expect(EngineWorld(node("n1"), priority_class("berth-urgent", 10**9), urgent), {"urgent": BOUND})

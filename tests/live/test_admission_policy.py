@@ -175,3 +175,4 @@ def test_a_second_release_may_share_the_class_and_guards_all_its_profiles(world,
 
 def test_the_policy_can_be_left_out():
     assert "ValidatingAdmissionPolicy" not in render("--set=admissionPolicy.enabled=false")
+    assert render("--set=admissionPolicy=null") == render()  # as after an upgrade with --reuse-values

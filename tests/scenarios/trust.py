@@ -18,8 +18,9 @@ def charged_to(name):
     return {"annotations": {names.ADMITTED_QUEUE: name}}
 
 
-def priority_class(name, value):
-    return {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
+def priority_class(name, value, labels=None):
+    metadata = {"name": name, "labels": labels or {}}
+    return {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": value}
 
 
 def b_is_untouched_by(*intruders, **terms):
@@ -103,7 +104,7 @@ SCENARIOS = {
         Expect({"high": BOUND, "g-*": GONE, "shield": BOUND}),
     ],
     "a PodGroup cannot name the class of Berth's own pods": [
-        Create(node("n1"), priority_class("other-berth", 1_000_000_000)),
+        Create(node("n1"), priority_class("other-berth", 1_000_000_000, {"app.kubernetes.io/name": "berth"})),
         Create(pod_group(VOLCANO, "g", minMember=1, priorityClassName="other-berth")),
         Create(pod("member", annotations={"scheduling.k8s.io/group-name": "g"})),
         Create(DIRECT),

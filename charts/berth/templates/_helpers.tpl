@@ -55,3 +55,8 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* On unless switched off. `helm upgrade --reuse-values` does not fill in values that an earlier chart lacked. */}}
+{{- define "berth.hasPolicies" -}}
+{{- if dig "admissionPolicy" "enabled" true .Values.AsMap }}true{{ end }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.admissionPolicy.enabled }}
+{{- if include "berth.hasPolicies" . }}
 {{- $schedulers := list }}
 {{- range .Values.config.profiles | default (list dict) }}
 {{- $schedulers = append $schedulers (.schedulerName | default "berth") }}

@@ -1,4 +1,4 @@
-{{- if .Values.admissionPolicy.enabled }}
+{{- if include "berth.hasPolicies" . }}
 # A role can grant only the patching of whole nodes. This narrows Berth's right to its own taint.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -21,8 +21,8 @@ def verify(state: State, pod: Pod) -> None:
         if queue:
             state.doubted[pod.uid] = queue
         queue = tree.home_of(pod.labels.get(names.QUEUE, ""), pod.namespace)
-    if priority > pod.own_priority and not state.pod_groups.could_give(priority):
-        priority = pod.own_priority
+    if priority > pod.own_priority:
+        priority = state.pod_groups.credible_priority(pod)
     if (queue, priority) != (pod.queue, pod.priority):
         state.amend(replace(pod, queue=queue, priority=priority))
 

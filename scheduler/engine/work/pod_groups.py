@@ -8,8 +8,6 @@ from scheduler.model.groups import Group, PodGroup, PriorityClass, disagreement
 from scheduler.model.pods import Pod
 from scheduler.model.waits import Reason, Wait
 
-_BERTHS_PRIORITY = 1_000_000_000  # as in the chart
-
 
 class Terms(NamedTuple):
     """A waiting pod's, with its PodGroup's say."""
@@ -25,6 +23,7 @@ class PodGroups:
         self.by_gang: dict[GangKey, dict[str, Group]] = {}  # and then by API group
         self._classes: dict[str, PriorityClass] = {}
         self._open_values: set[int] = set()  # of the classes that a PodGroup may name. No admission checks that
+        self._berths_values: set[int] = set()  # those that only the chart's classes have
 
     def update(self, fact: PodGroup | PriorityClass, *, exists: bool) -> list[GangKey]:
         """Returns the gangs for which that is news. Most changes to a PodGroup are only to its status."""
@@ -32,6 +31,7 @@ class PodGroups:
             self._classes.pop(fact.key, None)
             self._classes |= {fact.key: fact} if exists else {}
             self._open_values = {each.value for each in self._classes.values() if not _is_reserved(each)}
+            self._berths_values = {each.value for each in self._classes.values() if each.is_berths} - self._open_values
             return [
                 key
                 for key, groups in self.by_gang.items()
@@ -59,19 +59,24 @@ class PodGroups:
                 else:
                     cause = f"Its PodGroup has the priority class {name}, which does not exist or is the system's"
                     fault = fault or Wait(Reason.INVALID_SPEC, cause, "create it, or name another")
-        if pod.priority == _BERTHS_PRIORITY and not self.could_give(pod.priority):
+        if pod.priority in self._berths_values:
             cause = "The pod has the priority class of Berth's own pods"
             fault = fault or Wait(Reason.INVALID_SPEC, cause, "name another")
         return Terms(queue, priority, preempts, fault)
 
-    def could_give(self, priority: int) -> bool:
-        """Whether a PodGroup could give its pods this priority."""
-        return priority in self._open_values
+    def credible_priority(self, pod: Pod) -> int:
+        """The priority that a bound pod claims from its PodGroup, as far as that group could have given it."""
+        groups = self.by_gang.get(pod.membership.gang, {}) if pod.membership else {}
+        named = [each.priority_class for each in groups.values() if each.priority_class]
+        if classes := [found for name in named if (found := self._classes.get(name)) and not _is_reserved(found)]:
+            return min(pod.priority, max(each.value for each in classes))
+        has_gone = bool(named or not groups)  # its class or its group, so it may have named any
+        return pod.priority if has_gone and pod.priority <= max(self._open_values, default=0) else pod.own_priority
 
 
 def _is_reserved(found: PriorityClass) -> bool:
-    """Whether it is kept for the cluster's own pods, or is the chart's, which is named after its release."""
-    return found.key.startswith("system-") or (found.value == _BERTHS_PRIORITY and "berth" in found.key)
+    """Whether it is kept for the cluster's own pods, or for Berth's."""
+    return found.key.startswith("system-") or found.is_berths
 
 
 def merge_declarations(gang: str, members: Sequence[Membership], objects: Mapping[str, Group]) -> Group:
