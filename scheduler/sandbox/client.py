@@ -6,15 +6,16 @@ from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Self, TypeVar
 
-import msgspec
 import uvloop
 
 from scheduler.kube.api import JSON, MERGE_PATCH, Api, Params, path_of, plural_of
 from scheduler.kube.credentials import Credentials
+from scheduler.kube.decoding import decoder
 
 T = TypeVar("T")
 Object = dict[str, Any]
 _CONCURRENCY = 32
+_decode = decoder(object)
 
 
 class ApiCall(NamedTuple):
@@ -49,11 +50,11 @@ class Client:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def get(self, path: str, params: Params | None = None) -> Any:
-        return msgspec.json.decode(self.spawn(self.api.get(path, params)).result())
+        return _decode(self.spawn(self.api.get(path, params)).result())
 
     def send(self, method: str, path: str, body: object = None) -> Any:
         content_type = MERGE_PATCH if method == "PATCH" else JSON
-        return msgspec.json.decode(self.spawn(self.api.send(method, path, body or {}, content_type)).result())
+        return _decode(self.spawn(self.api.send(method, path, body or {}, content_type)).result())
 
     def create(self, manifest: Object) -> Any:
         return self.send("POST", collection_of(manifest), manifest)

@@ -31,6 +31,8 @@ class Kubelet:
         pod = read_pod(raw)
         uid = pod.metadata.uid
         life = "stopping" if pod.metadata.deletion_timestamp else f"running {_seconds(pod.metadata, RUN_SECONDS)}"
+        if life != "stopping" and pod.status.phase == "Pending":
+            life = f"starting {pod.metadata.resource_version}"
         if deleted:
             self._forget(uid)
         elif uid not in self._tasks or self._tasks[uid].get_name() != life:
@@ -46,7 +48,7 @@ class Kubelet:
             return
         if pod.status.phase == "Pending":
             await self._set_phase(pod.metadata, "Running")
-        if (seconds := _seconds(pod.metadata, RUN_SECONDS)) is not None:
+        elif (seconds := _seconds(pod.metadata, RUN_SECONDS)) is not None:
             await asyncio.sleep(seconds)
             await self._set_phase(pod.metadata, "Succeeded")
 
@@ -58,7 +60,9 @@ class Kubelet:
 
     async def _set_phase(self, metadata: Metadata, phase: str) -> None:
         status = bare_status(phase, is_ready=phase == "Running") | {"message": None}  # it went with the old phase
-        patch = {"metadata": {"uid": metadata.uid}, "status": status}
+        # A pod that has been ended meanwhile must not come back to life. After any other change, it is started again.
+        unchanged = {"resourceVersion": metadata.resource_version} if phase == "Running" else {}
+        patch = {"metadata": {"uid": metadata.uid, **unchanged}, "status": status}
         await self._write("PATCH", metadata, patch)
 
     async def _write(self, method: str, metadata: Metadata, body: object) -> None:
@@ -71,7 +75,7 @@ class Kubelet:
                     await self._api.send(method, *request)
                     return
                 except ApiError as error:
-                    if not retries.is_worthwhile(error):  # the pod has gone
+                    if not retries.is_worthwhile(error):  # the pod has gone or changed
                         return
                     await retries.pause(error)
 

@@ -40,20 +40,13 @@ def roll(world, manifest, size):
 def test_jobs_retry_a_member_and_complete(world):
     world.create(node("n1", cpu=4), job("plain", 2, 2), job("indexed", 2, 2, completionMode="Indexed"))
     world.expect({"*": {BOUND: 4}})
-    eventually(lambda: check_none_pending(world))
     failed = {next(name for name in world.pods() if name.startswith(prefix)) for prefix in ("plain", "indexed")}
     for name in failed:
         End(name, "Failed").run(world)
     world.expect({"plain-*": {BOUND: 3}, "indexed-*": {BOUND: 3}})  # after the controller's back-off of 10 s
-    eventually(lambda: check_none_pending(world))
     for name in world.pods().keys() - failed:
         End(name).run(world)
     world.sandbox.kubectl("wait", "job/plain", "job/indexed", "--for=condition=Complete", "--timeout=60s")
-
-
-def check_none_pending(world):
-    """Or the kubelet could yet mark one Running that the test has ended."""
-    assert all(each["status"]["phase"] != "Pending" for each in world.list("Pod"))
 
 
 def test_resumed_jobs_start_whole_again(world):

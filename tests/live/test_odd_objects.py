@@ -2,8 +2,7 @@
 
 import pytest
 
-from scheduler.kube.api import JSON, MERGE_PATCH, path_of
-from scheduler.kube.decoding import decode_plain
+from scheduler.kube.api import path_of
 from scheduler.kube.queues import queue_path
 from scheduler.sandbox.manifests import GPU
 from tests.support.live_world import eventually
@@ -15,16 +14,8 @@ from tests.support.volumes import claim
 
 
 @pytest.fixture
-def world(world, monkeypatch):
-    """Its own client has to read these objects too."""
-    client = world.client
-
-    def send(method, path, body=None):
-        content_type = MERGE_PATCH if method == "PATCH" else JSON
-        return decode_plain(client.spawn(client.api.send(method, path, body or {}, content_type)).result())
-
-    monkeypatch.setattr(client, "get", lambda *request: decode_plain(client.spawn(client.api.get(*request)).result()))
-    monkeypatch.setattr(client, "send", send)
+def world(world):
+    """Leaves no such object for the next test."""
     yield world
     world.empty()
 
