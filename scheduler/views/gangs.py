@@ -1,5 +1,6 @@
 """Gangs, from the pods and PodGroups of one namespace alone."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
@@ -62,13 +63,17 @@ def by_gang(pods: list[PodObject]) -> Members:
 def _assign_runs(members: list[tuple[PodObject, Membership]]) -> dict[str, str]:
     """As the scheduler does. The pods come oldest first."""
     census: Counter[tuple[Phase, Membership]] = Counter()
-    created: dict[str, float] = {}
+    created: defaultdict[str, list[float]] = defaultdict(list)
     for pod, membership in members:
         if (phase := phase_of(pod)) and phase is not Phase.TERMINATING:
             census[phase, membership] += 1
         if phase in WAITING and pod.metadata.creation_timestamp:
-            created.setdefault(membership.workload, pod.metadata.creation_timestamp.timestamp())
-    return assign_runs(read_workloads(census.items()), created)
+            created[membership.workload].append(pod.metadata.creation_timestamp.timestamp())
+    workloads = read_workloads(census.items())
+    for workload in workloads:
+        if times := created.get(workload.name):
+            workload.created, workload.quiet = times[0], time.time() - times[-1]
+    return assign_runs(workloads)
 
 
 async def gang_views(api: Api, namespace: str, gangs: Members) -> list[GangView]:

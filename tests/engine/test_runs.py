@@ -1,6 +1,7 @@
 """Runs that overlap under one gang label, and the gangs of several controllers that must stay one."""
 
 import itertools
+import sys
 from unittest.mock import Mock
 
 import msgspec
@@ -10,6 +11,7 @@ from scheduler.engine.actions import separate
 from scheduler.kube.objects import PodObject
 from scheduler.model import names
 from scheduler.model.config import Config
+from scheduler.model.runs import Workload, assign_runs
 from scheduler.sandbox import manifests
 from scheduler.views.gangs import by_gang
 from tests.scenarios.shorthand import HIGH, expect
@@ -72,7 +74,6 @@ RUNS = {
     "generateName": one_job("train-x7k2p", "train-b4qzd"),
     "named Jobs": one_job("monday", "friday"),
     "two CronJobs": two_jobs("29984400", "29984401"),
-    "two generated Jobs": two_jobs("x7k2p", "b4qzd"),
     "JobSets": job_set,
     "PyTorchJobs": lambda world, run: members("PyTorchJob", f"torch{run}", 4),
 }
@@ -212,15 +213,127 @@ def test_workers_that_are_added_later_are_elastic(make, extra):
     assert len(world.gangs()) == 1
 
 
-def test_a_repeat_that_cannot_reach_the_minimum_says_how_to_join():
+def test_a_generated_job_replaces_a_lost_one():
     world = World(node("n1", 8))
-    world.add(world.job("train-x7k2p", 4))
-    world.add(world.job("train-b4qzd", 2))
-    remedy = "If Job train-b4qzd is to join an earlier run of this gang, leave berth.dev/min-members off"
-    expect(world, {"train-b4qzd-*": Says(INCOMPLETE, remedy)})
-    for index in range(2):
-        world.patch("Pod", f"train-b4qzd-{index}", {"metadata": {"annotations": {names.MIN_MEMBERS: None}}})
+    world.add([world.job(f"rank-{letter * 5}", 1, 3) for letter in "bcd"])
+    for lost, new in zip("cbd", "fgh", strict=True):
+        world.delete("Job", f"rank-{lost * 5}")
+        Delete(f"rank-{lost * 5}-0").run(world)
+        world.add(world.job(f"rank-{new * 5}", 1, 3))
+        expect(world, {"*": BOUND})
+        assert len(world.gangs()) == 1
+
+
+def small_job_set(world, name, **options):
+    return world.job(f"{name}-w-0", 2, labels={JOB_SET: name}, **options)
+
+
+def test_job_sets_that_need_each_other_are_one_gang():
+    world = World(node("n1", 8))
+    world.add(small_job_set(world, "learner"), small_job_set(world, "actors"))
+    world.wait(6)
     expect(world, {"*": BOUND})
+    assert world.gangs() == ["actors-w-0 learner-w-0"]
+    Delete("actors-*").run(world)
+    world.add(small_job_set(world, "others"))
+    world.wait(6)
+    expect(world, {"*": BOUND})
+    assert world.gangs() == ["learner-w-0 others-w-0"]
+
+
+def test_job_sets_whose_pods_come_slowly_are_not_mixed():
+    world = World(node("n1", 6))
+    for index, name in itertools.product(range(4), "ab"):
+        world.add(world.job(f"{name}-w-{index}", 1, labels={JOB_SET: name}))
+        world.wait(2)
+    expect(world, {"a-*": BOUND, "b-*": NO_ROOM})
+
+
+def test_a_job_set_is_as_large_as_its_jobs_say():
+    world = World(node("n1", 8))
+    world.add(job_set(world, 0), job_set(world, 1)[:2])
+    world.wait(100)
+    expect(world, {"set0-*": BOUND, "set1-*": INCOMPLETE})
+
+
+@pytest.mark.parametrize("suffixes", [("x7k2p", "b4qzd"), ("29984400", "29984401")])
+def test_a_name_is_repeated_only_within_a_role(suffixes):
+    world = World(node("n1", 8))
+    world.add(world.job(f"train-{suffixes[0]}", 4, role="worker"))
+    world.add(world.job(f"train-{suffixes[1]}", 1, role="head"))
+    expect(world, {"*": BOUND})
+    assert len(world.gangs()) == 1
+
+
+@pytest.mark.parametrize("jobs", [3, 4])
+def test_small_generated_jobs_beyond_the_minimum_are_elastic(jobs):
+    world = World(node("n1", 8))
+    world.add([world.job(f"shard-{letter * 5}", 2) for letter in "bcdf"[:jobs]])
+    expect(world, {"*": BOUND})
+    assert len(world.gangs()) == 1
+
+
+@pytest.mark.parametrize("kind", ["two CronJobs", "JobSets", "PyTorchJobs"])
+def test_a_repeat_that_never_reaches_the_minimum_joins_after_a_minute(kind):
+    world = World(node("n1", 8))
+    world.add(RUNS[kind](world, 0))
+    world.add(lone := RUNS[kind](world, 1)[:1])
+    world.wait(58)
+    expect(world, all_are(Says(INCOMPLETE, "these join another gang"), lone))
+    world.wait(3)
+    expect(world, {"*": BOUND})
+    assert len(world.gangs()) == 1
+
+
+def test_a_repeat_does_not_join_a_gang_that_it_would_leave_short():
+    world = World(node("n1", 8))
+    world.add(job_set(world, 0), small_job_set(world, "large", minimum=8))
+    world.wait(100)
+    expect(world, {"set0-*": BOUND, "large-*": Says(INCOMPLETE, "2 of 8")})
+
+
+class CountedRole(str):
+    """Counts the work that is done with it inside dicts and sets, where no line of Python runs."""
+
+    hashes = 0
+
+    def __hash__(self):
+        CountedRole.hashes += 1
+        return super().__hash__()
+
+
+# Each gives the name, size, minimum and roles of one of many workloads.
+HOSTILE = {
+    "a role each": lambda i: (f"JobSet/j{i}", 1, 2, {f"r{i}": 0}),
+    "a role minimum each": lambda i: (f"Job/j{i}", 1, 2, {f"r{i}": 1}),
+    "a shared role and one each": lambda i: (f"JobSet/j{i}", 2, 2, {"all": 0, f"r{i}": 0}),
+    "pairs of roles": lambda i: (f"JobSet/j{i}", 2, 2, {f"a{i % 31}": 1, f"b{i // 31}": 1}),
+    "a kind each": lambda i: (f"K{i}Job/j", 2, 2, {"": 0}),
+    "a series for each two": lambda i: (f"Job/c{i // 2}-{i:08}", 1 + i % 3, 3, {"": 0}),
+    "a minimum each": lambda i: (f"JobSet/j{i}", 1, 10**6 + i, {"": 0}),
+}
+
+
+@pytest.mark.parametrize("shape", HOSTILE.values(), ids=HOSTILE)
+def test_the_work_is_linear_in_the_workloads(shape):
+    def work(count):
+        workloads = [Workload(*shape(index)) for index in range(count)]
+        for each in workloads:
+            each.roles = {CountedRole(role): least for role, least in each.roles.items()}
+        lines, CountedRole.hashes, earlier = itertools.count(), 0, sys.gettrace()
+
+        def trace(*_):
+            next(lines)
+            return trace
+
+        sys.settrace(trace)
+        try:
+            assert len(assign_runs(workloads)) == count
+        finally:
+            sys.settrace(earlier)
+        return next(lines) + CountedRole.hashes
+
+    assert work(1000) < 5 * work(250)
 
 
 @pytest.mark.parametrize(("size", "outcome"), [(4, Says(INCOMPLETE, "1 of 4 members")), (1, BOUND), (None, BOUND)])
@@ -276,9 +389,23 @@ def test_a_long_backlog_of_runs_is_not_read_for_each_pod(monkeypatch):
     expect(world, {"run0-*": BOUND, "extra-0": BOUND, "late-*": NO_ROOM})
 
 
+def test_a_gang_of_very_many_workloads_is_not_read_for_each_pod(monkeypatch):
+    monkeypatch.setattr(separate, "_MANY_ENTRIES", 10)
+    world = World()
+    world.add([small_job_set(world, f"set{index}", role=f"r{index}") for index in range(11)])
+    late = world.job("late", 3)
+    monkeypatch.setattr(separate, "assign_runs", assign := Mock(wraps=separate.assign_runs))
+    world.wait(1)
+    for manifest in late:
+        with world.paused():
+            world.create(manifest)
+        world.cycle()
+    assert assign.call_count == 1
+
+
 def test_nothing_is_kept_of_a_label_whose_pods_have_gone():
     world = World(node("n1", 6))
-    world.add(world.job("first", 4), world.job("second", 4))
+    world.add(world.job("first", 4), small_job_set(world, "second"))
     Delete("*").run(world)
     labels = world.state.gang_labels
-    assert (labels.gangs, labels.runs, labels.changed) == ({}, {}, {})
+    assert (labels.gangs, labels.runs, labels.changed, labels.due) == ({}, {}, {}, {})

@@ -57,17 +57,9 @@ def incomplete(gang: Gang, chosen: list[Waiter], lacking: Need) -> Wait:
         kinds = {each.pod.membership.controller_name.partition("/")[0] for each in members if each.pod.membership}
         hints = [hint for kind, hint in _HINTS.items() if kind in kinds]
         remedy = f"{'; or '.join(hints) or 'create them'}, or lower {setting}"
-        remedy += _how_to_join(gang)
+        if any(each.named_after for _, each in gang.census):
+            remedy += ". If no more come within a minute, these join another gang with their label, if there is one"
     return Wait(Reason.WAITING_FOR_GANG, f"Gang {name} {cause}", remedy, detail)
-
-
-def _how_to_join(gang: Gang) -> str:
-    """For a run of its own, which may have been meant as a part of another."""
-    workload = next((each.named_after for _, each in gang.census if each.named_after), "")
-    kind, _, name = workload.partition("/")
-    if kind == "Job":
-        return f". If Job {name} is to join an earlier run of this gang, leave {names.MIN_MEMBERS} off its pods"
-    return f". Each {kind} is a gang of its own, so {name} must not count on the pods of another" if kind else ""
 
 
 def preparing(gang: Gang) -> Wait:

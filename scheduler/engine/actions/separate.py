@@ -8,24 +8,30 @@ from scheduler.engine.run import Run
 from scheduler.engine.state import State
 from scheduler.engine.work.applications import Waiter
 from scheduler.model.gangs import GangKey
-from scheduler.model.runs import Workload, assign_runs, read_workloads
+from scheduler.model.runs import SURPLUS_FACTOR, Workload, assign_runs, read_workloads
 
 _MANY_GANGS = 100
-_PAUSE_PER_GANG = 0.0005  # about ten times what one costs
+_MANY_ENTRIES = 1000  # in their censuses: one for each workload and role
+_PAUSE_PER_ENTRY = 0.0005  # about ten times what one costs
 
 
 def separate_runs(run: Run) -> None:
-    """All of a label's gangs are read together, so one with very many is not read again for each change."""
+    """All of a label's gangs are read together, so one with very many parts is not read again for each change."""
     labels = run.state.gang_labels
+    labels.changed |= {label: None for label, due in labels.due.items() if due <= run.now}
     for label in list(labels.changed):
+        labels.due.pop(label, None)
         if (until := labels.paused.get(label, run.now)) > run.now:
             run.wake_at(until)
             continue
         _separate(run, label)
         del labels.changed[label]
         labels.paused.pop(label, None)
-        if (gangs := len(labels.gangs[label])) > _MANY_GANGS:
-            labels.paused[label] = run.now + gangs * _PAUSE_PER_GANG
+        entries = sum(len(run.state.gangs[key].census) for key in labels.gangs[label])
+        if len(labels.gangs[label]) > _MANY_GANGS or entries > _MANY_ENTRIES:
+            labels.paused[label] = run.now + entries * _PAUSE_PER_ENTRY
+    if labels.due:
+        run.wake_at(min(labels.due.values()))
 
 
 def _separate(run: Run, label: GangKey) -> None:
@@ -37,7 +43,7 @@ def _separate(run: Run, label: GangKey) -> None:
     controllers = {(member.workload, member.controller) for gang in gangs for _, member in gang.census}
     unseen = _read_sizes(state, label.namespace, workloads, controllers)
     if len(workloads) == len(gangs) == 1:  # the usual case, in which a large gang's pods need not be read
-        labels.runs[label] = assign_runs(workloads, {})
+        labels.runs[label] = assign_runs(workloads)
         if labels.runs[label][workloads[0].name] == gangs[0].key.controller:
             return
     waiters: dict[str, list[Waiter]] = {}
@@ -45,8 +51,10 @@ def _separate(run: Run, label: GangKey) -> None:
         for waiter in gang.waiting.values():
             assert waiter.pod.membership
             waiters.setdefault(waiter.pod.membership.workload, []).append(waiter)
-    created = {name: min(each.pod.created for each in members) for name, members in waiters.items()}
-    runs = labels.runs[label] = assign_runs(workloads, created)
+    for workload in workloads:
+        if members := waiters.get(workload.name):
+            _read_times(run, label, workload, members)
+    runs = labels.runs[label] = assign_runs(workloads, labels.job_delay)
     mates = Counter((runs[each.name], role) for each in workloads for role in each.roles)
     for workload in workloads:
         # Its size would tell a few more members for this gang from the first pods of the next.
@@ -57,15 +65,28 @@ def _separate(run: Run, label: GangKey) -> None:
             _await_job(run, waiter, is_in_doubt)
 
 
+def _read_times(run: Run, label: GangKey, workload: Workload, members: list[Waiter]) -> None:
+    labels = run.state.gang_labels
+    workload.created = min(each.pod.created for each in members)
+    workload.quiet = run.now - max(each.pod.arrived for each in members)
+    if workload.series and workload.bound_in is None:
+        for delay in (labels.job_delay, labels.job_delay * SURPLUS_FACTOR):
+            if workload.quiet < delay:
+                due = run.now + delay - workload.quiet + 0.001  # past any rounding
+                labels.due[label] = min(due, labels.due.get(label, due))
+
+
 def _read_sizes(state: State, namespace: str, workloads: list[Workload], controllers: set[tuple[str, str]]) -> set[str]:
     """Size each Job by its spec, since its pods come a few at a time. Returns those that may yet prove larger."""
-    sizes: Counter[str] = Counter()
+    sizes: dict[str, list[int]] = {}
     for name, uid in controllers:
         if job := state.jobs.get(uid, namespace):
-            sizes[name] = max(sizes[name], job.size)
+            sizes.setdefault(name, []).append(job.size)
+    for workload in workloads:
+        # A JobSet has all its Jobs at once, but Jobs of one name replace each other.
+        found = sizes.get(workload.name, [0])
+        workload.size = max(workload.size, max(found) if workload.is_job else sum(found))
     jobs = [each for each in workloads if each.is_job]
-    for workload in jobs:
-        workload.size = max(workload.size, sizes[workload.name])
     return {each.name for each in jobs if each.name not in sizes and each.bound_in is None and each.size < each.minimum}
 
 

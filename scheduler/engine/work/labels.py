@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from scheduler.engine.counting import count_under
 from scheduler.model.gangs import GangKey, Membership
 from scheduler.model.pods import Pod
+from scheduler.model.runs import ARRIVAL_SECONDS
 
 
 class GangLabels:
@@ -14,8 +15,9 @@ class GangLabels:
         self.gangs: dict[GangKey, Counter[GangKey]] = {}  # counted by their pods
         self.runs: dict[GangKey, dict[str, str]] = {}  # as `assign_runs` last had them
         self.changed: dict[GangKey, None] = {}
-        self.paused: dict[GangKey, float] = {}  # labels with very many gangs, and when each may be read again
-        self.job_delay = 5.0  # how long after a pod its Job may yet be seen
+        self.paused: dict[GangKey, float] = {}  # labels with very many parts, and when each may be read again
+        self.due: dict[GangKey, float] = {}  # when each must be read again, since a run may have stopped growing
+        self.job_delay = ARRIVAL_SECONDS
 
     def count(self, membership: Membership, times: int) -> None:
         if membership.workload:
@@ -26,6 +28,7 @@ class GangLabels:
                 self.changed.pop(label, None)
                 self.runs.pop(label, None)
                 self.paused.pop(label, None)
+                self.due.pop(label, None)
 
     def note_change(self, gang: GangKey) -> None:
         if gang.label in self.gangs:
