@@ -11,7 +11,7 @@ class ForeignShape(Struct, frozen=True, cache_hash=True):
 
     requests: Amounts
     node_rules: NodeRules
-    urgent_until: float = 0  # for a pod of system priority, by the API server's clock
+    urgent_until: float = 0  # for a pod of system priority in kube-system, by the API server's clock
 
 
 # Stands for pods that are too many or too large to weigh. They are taken to compete for every node.

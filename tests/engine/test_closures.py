@@ -6,7 +6,8 @@ import msgspec
 import pytest
 
 from scheduler.engine.cluster.foreign_pods import MOST_SHAPES, ForeignPods
-from scheduler.engine.holding.closures import LONGEST_CLOSED, OPEN_PER_CLOSED, Closures
+from scheduler.engine.holding.closures import LONGEST_CLOSED, LONGEST_DRAINING, OPEN_PER_CLOSED, Closures
+from scheduler.engine.holding.openings import OPEN_EVERY
 from scheduler.kube.foreign_pods import decode_foreign
 from scheduler.kube.objects import PodObject
 from scheduler.model.names import HELD_ROOM
@@ -17,6 +18,8 @@ from tests.support.rivals import held_room, rival
 from tests.support.volumes import claim, mounting, storage_class
 
 HIGH, DAYS = {"priority": 10}, 200_000
+SYSTEM = {"priority": 2_000_000_000, "namespace": "kube-system"}
+STEP = int(OPEN_EVERY)
 TOLERANT = {"tolerations": [{"key": "gpu", "operator": "Exists"}]}
 
 
@@ -60,6 +63,15 @@ def awaiting_volumes():
     world.create(pod("with", 8, gang="g", minimum=2, volumes=mounting("x")))
     world.create(pod("without", 8, gang="g", minimum=2))
     assert len(world.state.assumed) == 2
+    return world
+
+
+def holding_cpus(cpu, nodes=4):
+    """A gang that waits for a volume holds this many of the 16 CPUs on each node."""
+    world = World(*(node(f"n{n}", 8, cpu=16) for n in range(nodes)), storage_class("fast"), claim("x", "fast"))
+    for n in range(nodes):
+        world.create(pod(f"m{n}", 8, cpu=cpu, gang="g", minimum=nodes, volumes=[] if n else mounting("x")))
+    assert len(world.state.assumed) == nodes
     return world
 
 
@@ -162,9 +174,87 @@ def test_room_that_waits_for_volumes_is_closed_unless_only_harmless_pods_wait():
 
 def test_a_new_pod_of_system_priority_opens_the_node_but_one_that_is_stuck_does_not_keep_it_open():
     world = preempting()
-    world.pend(rival("rival", 8), rival("critical", cpu=1, priority=2_000_000_000))
+    world.pend(rival("rival", 8), rival("critical", cpu=1, **SYSTEM))
     assert not world.closed(after=25)
     assert world.closed(after=10) == {"n1"}
+
+
+@pytest.mark.parametrize("options", [{"cpu": 1, "namespace": "tenant"}, {"cpu": 99999}], ids=["tenant", "too-large"])
+def test_system_priority_opens_nothing_outside_kube_system_or_where_the_pod_could_never_fit(options):
+    world = preempting()
+    world.pend(rival("rival", 8), rival("critical", **SYSTEM | options))
+    assert world.closed() == {"n1"}
+
+
+def test_a_system_pod_opens_a_node_on_which_it_would_have_to_preempt():
+    world = World(node("n1", 8, cpu=16), pod("stays", cpu=8, priority=20), pod("victim", 8, stops=DAYS))
+    world.create(pod("high", 8, **HIGH))
+    world.pend(rival("rival", 8))
+    assert world.closed() == {"n1"}
+    world.pend(rival("critical", cpu=16, **SYSTEM))
+    assert not world.closed()
+
+
+@pytest.mark.parametrize(("cpus", "closed"), [([1] * 16, 0), ([1] * 48, 0), ([1, 2] * 16, 0), ([1] * 49, 4), ([13], 4)])
+def test_small_pods_compete_only_if_they_exceed_the_unheld_room_of_all_their_nodes(cpus, closed):
+    world = holding_cpus(4)
+    world.pend(*(rival(f"web-{n}", cpu=cpu) for n, cpu in enumerate(cpus)))
+    assert len(world.closed()) == closed
+
+
+def test_small_pods_that_wait_for_victims_could_all_take_the_first_node_that_comes_free():
+    world = World(node("n1", 8), node("n2", 8), pod("quick", 8, stops=10), pod("slow", 8, stops=DAYS))
+    for member in gang("high", 2, 5, **HIGH):
+        world.create(member)
+    world.pend(rival("one", 3), rival("two", 3))
+    assert world.closed() == {"n1", "n2"}
+    assert world.closed(after=20) == {"n1", "n2"} and "quick" not in world.pods()
+
+
+def test_nodes_open_one_by_one_for_a_harmless_pod_that_has_no_other():
+    world = holding_cpus("10m")
+    world.pend(rival("decoy", cpu=16))
+    assert len(world.closed(after=20)) == 4
+    world.pend(rival("web", cpu="100m"))
+    assert [len(world.closed(after)) for after in (1, STEP, STEP, STEP, STEP)] == [4, 3, 2, 1, 1]
+    world.foreign.drop("web")
+    assert len(world.closed(after=0)) == 4
+    world.pend(rival("web", cpu="100m"))
+    assert len(world.closed()) == 4
+
+
+@pytest.mark.parametrize(("spec", "closed"), [({}, 4), ({"taints": [taint("other")]}, 1), ({"unschedulable": True}, 1)])
+def test_nothing_opens_for_a_pod_that_fits_on_an_open_node(spec, closed):
+    world = holding_cpus("10m")
+    world.create(node("spare", cpu=1, **spec))
+    world.pend(rival("decoy", cpu=16), rival("stuck", cpu="100m"))
+    assert len(world.closed(after=20)) == closed
+
+
+def test_a_single_contested_node_stays_closed_to_a_harmless_pod():
+    world = preempting()
+    world.pend(rival("rival", 8), rival("harmless", cpu=1))
+    assert world.closed(after=60) == {"n1"}
+
+
+def test_no_node_opens_for_a_pod_that_would_be_harmless_on_one_alone():
+    world = holding_cpus(4)
+    world.create(node("preempted", 16))
+    world.create(pod("victim", 16, stops=DAYS))
+    world.create(pod("high", 16, **HIGH))
+    world.pend(rival("rival", 16), rival("stuck", cpu=16))
+    assert len(world.closed(after=20)) == 5
+
+
+@pytest.mark.parametrize(("victim", "stays_closed"), [(8, "volumes"), (4, "preempted")])
+def test_the_node_to_open_is_one_that_no_rival_fits_yet_or_else_one_that_cost_no_evictions(victim, stays_closed):
+    world = World(node("preempted", 8), pod("victim", victim, stops=DAYS), storage_class("fast"), claim("x", "fast"))
+    world.create(pod("high", 8, **HIGH))
+    world.create(node("volumes", 4))
+    world.create(pod("with", 4, volumes=mounting("x")))
+    world.pend(rival("rival", 4), rival("harmless", cpu=1))
+    assert world.closed() == {"preempted", "volumes"}
+    assert world.closed(after=STEP) == {stays_closed}
 
 
 def test_a_reservation_closes_nothing():
@@ -175,12 +265,20 @@ def test_a_reservation_closes_nothing():
     assert not world.closed()
 
 
-def test_a_node_is_closed_for_one_spell_and_then_rests():
-    world = preempting()
+@pytest.mark.parametrize("victim", [8, 4])
+def test_a_node_stays_closed_through_a_long_grace_period(victim):
+    world = preempting(victim=victim, stops=600)
     world.pend(rival("rival", 8))
-    spell, rest = int(LONGEST_CLOSED), int(LONGEST_CLOSED * OPEN_PER_CLOSED)
+    assert all(world.closed() for _ in range(599))
+
+
+@pytest.mark.parametrize(("beside", "longest"), [([], LONGEST_DRAINING), ([rival("kept-off", cpu=1)], LONGEST_CLOSED)])
+def test_a_node_is_closed_for_one_spell_and_then_rests(beside, longest):
+    world = preempting()
+    world.pend(rival("rival", 8), *beside)
+    spell, rest = int(longest), int(LONGEST_CLOSED * OPEN_PER_CLOSED)
     seen = [bool(world.closed()) for _ in range(spell + rest + 10)]
-    assert all(seen[: spell - 1]) and not any(seen[spell : spell + rest - 1]) and seen[-1]
+    assert all(seen[: spell - 1]) and not any(seen[spell + 1 : spell + rest - 1]) and seen[-1]
 
 
 @pytest.mark.parametrize("seconds", [3, 100])
@@ -196,10 +294,11 @@ def test_jobs_that_come_again_and_again_leave_the_node_open_most_of_the_time(sec
     assert LONGEST_CLOSED < sum(seen) <= LONGEST_CLOSED + len(seen) / (1 + OPEN_PER_CLOSED)
 
 
-def test_a_new_leader_goes_on_with_the_last_ones_spell():
-    world = preempting()
-    world.pend(rival("rival", 8))
-    world.closures.take_over({"n1": LONGEST_CLOSED - 10, "needless": 0}, world.now)
+@pytest.mark.parametrize(("victim", "longest"), [(8, LONGEST_DRAINING), (4, LONGEST_CLOSED)])
+def test_a_new_leader_goes_on_with_the_last_ones_spell(victim, longest):
+    world = preempting(victim=victim)
+    world.pend(rival("rival", 4))
+    world.closures.take_over({"n1": longest - 10, "needless": 0}, world.now)
     assert world.closed() == {"n1", "needless"}
     assert world.closed(after=5) == {"n1"}
     assert not world.closed(after=5)
@@ -208,7 +307,7 @@ def test_a_new_leader_goes_on_with_the_last_ones_spell():
 def test_a_new_node_does_not_inherit_its_namesakes_rest():
     world = preempting()
     world.pend(rival("rival", 8))
-    assert not world.closed(after=int(LONGEST_CLOSED) + 1)
+    assert not world.closed(after=int(LONGEST_DRAINING) + 1)
     world.closures.forget("n1")
     assert world.closed() == {"n1"}
 

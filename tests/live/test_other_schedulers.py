@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scheduler.engine.holding.closures import LONGEST_CLOSED
+from scheduler.engine.holding.closures import LONGEST_DRAINING
 from scheduler.kube.api import MERGE_PATCH, Api, ApiError, path_of
 from scheduler.kube.credentials import load_credentials
 from scheduler.kube.node_taints import set_taint
@@ -130,7 +130,7 @@ def test_after_a_crash_needless_and_overdue_taints_go_but_not_another_releases(w
     world.berth.process.kill()
     world.berth = None
     world.create(node("needless", taints=[held_room()]), node("theirs", taints=[held_room("another")]))
-    world.patch("Node", "n1", {"spec": {"taints": [held_room(timeAdded=timestamp(time.time() - LONGEST_CLOSED))]}})
+    world.patch("Node", "n1", {"spec": {"taints": [held_room(timeAdded=timestamp(time.time() - LONGEST_DRAINING))]}})
     world.start()
     expect_tainted(world, "theirs")
     assert "tainted for too long" in world.berth.process.log.read_text()

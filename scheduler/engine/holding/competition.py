@@ -28,6 +28,24 @@ class HeldRoom:
     free: Totals = field(default_factory=dict)  # as other schedulers see it, which is without the holds
     leaving: Totals = field(default_factory=dict)
     will_wait: bool = False  # false if all that remains is to bind the pods
+    is_for_preemptor: bool = False
+
+    @property
+    def without_victims(self) -> Totals:
+        free = dict(self.free)
+        add(free, self.leaving.items())
+        return free
+
+    @property
+    def unheld(self) -> Totals:
+        """What will be left of each held resource, once the victims have gone and the held pods are bound."""
+        free = self.without_victims
+        return {name: max(0, free.get(name, 0) - held) for name, held in self.held.items()}
+
+    @property
+    def unheld_now(self) -> Totals:
+        """What others can take at once, and do no harm."""
+        return self.free | {name: min(amount, self.free.get(name, 0)) for name, amount in self.unheld.items()}
 
     @property
     def is_exposed(self) -> bool:
@@ -50,6 +68,7 @@ def held_rooms(run: Run, starting: Mapping[str, bool]) -> dict[str, HeldRoom]:
         room = rooms.setdefault(pod.node, HeldRoom())
         add(room.held, pod.requests)
         room.will_wait |= will_wait
+        room.is_for_preemptor |= not starting.get(pod.uid)
     if rooms:
         state.nominations.view_as(math.inf)  # nominated pods are weighed with the other pending ones
         for pod in leaving_pods(run):
@@ -62,51 +81,69 @@ def held_rooms(run: Run, starting: Mapping[str, bool]) -> dict[str, HeldRoom]:
     return {name: room for name, room in rooms.items() if name in state.nodes.row_of}
 
 
-def contested_nodes(run: Run, rooms: Mapping[str, HeldRoom], pending: Mapping[ForeignShape, int]) -> set[str]:
-    """The nodes to close to other schedulers.
+@dataclass(slots=True)
+class Competition:
+    """What the pending pods could do on the nodes with held room. Each mask has a row for each, in the rooms' order."""
+
+    is_contested: Mask  # it should be closed
+    is_in_demand: Mask  # a pod could run there now
+    is_at_risk: Mask  # and that one pod would take held room
+    fits_beside: dict[ForeignShape, Mask] = field(default_factory=dict)  # where each could run now, and do no harm
+
+
+def weigh(run: Run, rooms: Mapping[str, HeldRoom], pending: Mapping[ForeignShape, int]) -> Competition:
+    """Find the nodes to close to other schedulers.
 
     One is closed if the pending pods that could go there would, together, leave too little for the held pods. One with
     exposed room is also closed while no pod waits for it, since Berth would hear of a new pod too late.
     """
+    is_exposed = np.array([room.is_exposed for room in rooms.values()], np.bool_)
+    found = Competition(is_exposed, np.zeros_like(is_exposed), np.zeros_like(is_exposed))
     if not (rooms and pending):
-        return {name for name, room in rooms.items() if room.is_exposed}
-    future = _without_victims(run.state, rooms)
-    nodes = future.nodes
-    taken = {name: np.zeros(len(nodes)) for room in rooms.values() for name in room.held}
-    is_wanted, is_urgent = np.zeros(len(nodes), np.bool_), np.zeros(len(nodes), np.bool_)
+        return found
+    present = _resized(run.state, {name: room.free for name, room in rooms.items()})
+    future = _resized(run.state, {name: room.without_victims for name, room in rooms.items()}).nodes
+    beside = _resized(run.state, {name: room.unheld_now for name, room in rooms.items()}).nodes
+    real_rows = [run.state.nodes.row_of[name] for name in rooms]
+    taken = {name: np.zeros(len(rooms)) for room in rooms.values() for name in room.held}
+    is_wanted, is_urgent = np.zeros_like(is_exposed), np.zeros_like(is_exposed)
     for shape, pods in pending.items():
-        eligible = _eligible(future, shape)
-        if run.wall < shape.urgent_until:  # whatever the room, since it can preempt
-            is_urgent |= eligible
-        rows = np.flatnonzero(resources.with_room(nodes, shape.requests, eligible))
+        eligible = eligible_nodes(present, shape)
+        if run.wall < shape.urgent_until:  # whatever is free, since it can preempt
+            is_urgent |= eligible & (resources.slots_when_empty(run.state.nodes, shape.requests)[real_rows] > 0)
+        fits = resources.with_room(present.nodes, shape.requests, eligible)
+        fits_beside = found.fits_beside[shape] = resources.with_room(beside, shape.requests, eligible)
+        found.is_in_demand |= fits
+        found.is_at_risk |= fits & ~fits_beside
+
+        # The pods spread over the unheld room that is free now. Any other node could get them all when its victims go.
+        arriving, rows = np.full(len(rooms), float(pods)), np.flatnonzero(fits_beside)
+        slots = resources.slots(beside, shape.requests, rows)
+        arriving[rows] = pods * slots / slots.sum()
+        rows = np.flatnonzero(resources.with_room(future, shape.requests, eligible))
         is_wanted[rows] = True
-        fitting = np.minimum(resources.slots(nodes, shape.requests, rows), pods)
+        fitting = np.minimum(resources.slots(future, shape.requests, rows), arriving[rows])
         for name, amount in shape.requests:
             if name in taken:
                 taken[name][rows] += fitting * float(amount)
 
-    def is_contested(row: int, room: HeldRoom) -> bool:
-        there = nodes.rows[row].allocatable
-        if UNWEIGHED in pending or any(
-            taken[name][row] > max(0, there.get(name, 0) - held) for name, held in room.held.items()
-        ):
-            return True
-        return room.is_exposed and not is_wanted[row]
-
-    return {name for row, (name, room) in enumerate(rooms.items()) if not is_urgent[row] and is_contested(row, room)}
+    is_overrun = [
+        UNWEIGHED in pending or any(taken[name][row] > amount for name, amount in room.unheld.items())
+        for row, room in enumerate(rooms.values())
+    ]
+    found.is_contested = (np.array(is_overrun) | (is_exposed & ~is_wanted)) & ~is_urgent
+    return found
 
 
-def _without_victims(state: State, rooms: Mapping[str, HeldRoom]) -> State:
-    """A cluster of just these nodes, in this order, each as large as what will be free on it."""
-    future = State(state.config)
-    for name, room in rooms.items():
-        free = dict(room.free)
-        add(free, room.leaving.items())
-        allocatable = {resource: amount for resource, amount in free.items() if amount > 0}
-        future.nodes.put(replace(state.nodes.rows[state.nodes.row_of[name]], allocatable=allocatable))
-    return future
-
-
-def _eligible(state: State, foreign: ForeignShape) -> Mask:
+def eligible_nodes(state: State, foreign: ForeignShape) -> Mask:
     shape = Shape("", foreign.requests, foreign.node_rules, NO_POD_RULES, frozenset())
     return NodeAffinity().allowed(state, shape) & Taints().allowed(state, shape)
+
+
+def _resized(state: State, sizes: Mapping[str, Totals]) -> State:
+    """An empty cluster of just these nodes, in this order and of these sizes."""
+    cluster = State(state.config)
+    for name, size in sizes.items():
+        allocatable = {resource: amount for resource, amount in size.items() if amount > 0}
+        cluster.nodes.put(replace(state.nodes.rows[state.nodes.row_of[name]], allocatable=allocatable))
+    return cluster
