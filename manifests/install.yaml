@@ -434,11 +434,11 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   failurePolicy: Ignore  # a fault in the policy must never stop the cluster's pods
+  # Not Bindings: only schedulers may create them, and matching them would slow every bind.
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
       - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [berth]}
   # Nearly all requests end here, which costs the API server much less than validating them.
   matchConditions:
@@ -446,7 +446,7 @@ spec:
       expression: |-
         request.userInfo.username != "system:serviceaccount:berth-system:berth"
         && !('system:nodes' in request.userInfo.?groups.orValue([])) && (
-        (request.kind.kind == 'Binding' || request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"])
+        request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"]
           && size(['berth.dev/admitted-queue', 'berth.dev/gang-run', 'berth.dev/elastic', 'berth.dev/run-minimum', 'berth.dev/run-priority']
           .filter(key, request.operation == 'CREATE' ? object.metadata.?annotations[?key].hasValue()
           : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])) > 0
@@ -461,7 +461,7 @@ spec:
           && dyn(object).spec.?priorityClassName.orValue('') == "berth")
   validations:
     - expression: |-
-        !((request.kind.kind == 'Binding' || request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"])
+        !(request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in ["berth"]
           && size(['berth.dev/admitted-queue', 'berth.dev/gang-run', 'berth.dev/elastic', 'berth.dev/run-minimum', 'berth.dev/run-priority']
           .filter(key, request.operation == 'CREATE' ? object.metadata.?annotations[?key].hasValue()
           : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])) > 0)

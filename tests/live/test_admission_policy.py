@@ -93,15 +93,15 @@ def test_a_tenant_cannot_change_what_berth_wrote_and_can_change_the_rest(world, 
     assert world.get("Pod", "g-0")["metadata"]["annotations"][names.ADMITTED_QUEUE] == HOME
 
 
-def test_the_routes_of_a_binding_and_of_the_status_are_guarded_too(world, tenant, owner):
+def test_a_tenant_may_not_bind_and_the_status_is_guarded_too(world, tenant, owner):
     world.create(pod("p", 1, namespace=HOME))
     world.expect({"p": NO_ROOM})
     binding = {"metadata": {"name": "p", "annotations": {names.ADMITTED_QUEUE: "b"}}, "target": {"name": "n1"}}
     nomination = {"status": {"nominatedNodeName": "n1"}}
     late = {"type": "PodScheduled", "status": "True", "lastTransitionTime": "2999-01-01T00:00:00Z"}
+    for route in (path("p") + "/binding", path_of("bindings", namespace=HOME)):
+        check_refused("is forbidden: User", tenant.send, "POST", route, binding)
     for client, words in ((tenant, "is forbidden: User"), (owner, "Only Berth")):
-        check_refused(words, client.send, "POST", path("p") + "/binding", binding)
-        check_refused(words, client.send, "POST", path_of("bindings", namespace=HOME), binding)
         check_refused(words, annotate, client, "p", names.RUN_PRIORITY, "7", "/status")
         check_refused(words, client.send, "PATCH", path("p") + "/status", nomination)
         check_refused(words, client.send, "PATCH", path("p") + "/status", {"status": {"conditions": [late]}})

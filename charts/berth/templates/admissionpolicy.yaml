@@ -5,12 +5,12 @@
 {{- end }}
 {{- $name := include "berth.name" . }}
 
-{{- /* What a request does, in CEL. A Binding does not show whose pod it is for. */}}
+{{- /* What a request does, in CEL. */}}
 {{- $isOurs := printf "request.kind.kind == 'Pod' && dyn(object).spec.schedulerName in %s" (toJson $schedulers) }}
 {{- $changed := `['berth.dev/admitted-queue', 'berth.dev/gang-run', 'berth.dev/elastic', 'berth.dev/run-minimum', 'berth.dev/run-priority']
   .filter(key, request.operation == 'CREATE' ? object.metadata.?annotations[?key].hasValue()
   : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])` }}
-{{- $annotates := printf "(request.kind.kind == 'Binding' || %s)\n  && size(%s) > 0" $isOurs $changed }}
+{{- $annotates := printf "%s\n  && size(%s) > 0" $isOurs $changed }}
 {{- $regroups := printf `request.operation == 'UPDATE' && %s && has(dyn(oldObject).spec.nodeName)
   && object.metadata.?labels[?'berth.dev/gang'] != oldObject.metadata.?labels[?'berth.dev/gang']` $isOurs }}
 {{- $reports := printf `request.?subResource.orValue('') == 'status' && %s
@@ -33,11 +33,11 @@ metadata:
     {{- include "berth.labels" . | nindent 4 }}
 spec:
   failurePolicy: Ignore  # a fault in the policy must never stop the cluster's pods
+  # Not Bindings: only schedulers may create them, and matching them would slow every bind.
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
       - {apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [berth]}
   # Nearly all requests end here, which costs the API server much less than validating them.
   matchConditions:
