@@ -57,10 +57,16 @@ def preempt(world, *rivals):
     eventually(lambda: world.get("Pod", "victim")["metadata"]["deletionTimestamp"])
 
 
+def expect_the_rival_to_find_no_room(world):
+    expect_tainted(world)
+    # kube-scheduler 1.31 does not try it again for the taint's removal alone, since it still does not fit.
+    world.client.send("PATCH", world.path("Pod", "rival"), {"metadata": {"labels": {"try": "again"}}})
+    world.expect({"rival": Says(NO_ROOM, "Insufficient")})
+
+
 def expect_the_preemptor_alone(world):
     world.expect({"high": On("n1"), "victim": GONE})
-    expect_tainted(world)
-    world.expect({"rival": Says(NO_ROOM, "Insufficient")})
+    expect_the_rival_to_find_no_room(world)
 
 
 def test_freed_room_goes_to_the_preemptor_alone_and_other_taints_stay(world):
@@ -104,8 +110,7 @@ def test_a_gang_that_waits_for_volumes_keeps_its_nodes_and_lets_harmless_pods_in
     where = {HOST: metadata["annotations"]["volume.kubernetes.io/selected-node"]}
     world.create(volume("made", "fast", where=where, claimRef=reference))
     world.expect({"m?": {On("n1"): 1, On("n2"): 1}})
-    expect_tainted(world)
-    world.expect({"rival": Says(NO_ROOM, "Insufficient")})
+    expect_the_rival_to_find_no_room(world)
 
 
 def test_a_successor_keeps_the_taint_without_a_gap_and_the_last_replica_removes_it(world):
