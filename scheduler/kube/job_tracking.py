@@ -44,6 +44,12 @@ async def disown(api: Api, pod: Pod, seconds: int) -> None:
     await api.send("PATCH", f"{pod_path(pod)}?timeout={seconds}s", {"metadata": metadata}, STRATEGIC_PATCH)
 
 
+async def is_ready(api: Api, pod: Pod) -> bool:
+    body = await _read_unless_leaving(api, pod)
+    conditions = body["status"].get("conditions", ()) if body else ()
+    return any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions)
+
+
 async def _read_unless_leaving(api: Api, pod: Pod) -> Json | None:
     body = await read_if_exists(api, pod_path(pod))
     return body if body and body["metadata"]["uid"] == pod.uid and "deletionTimestamp" not in body["metadata"] else None

@@ -27,6 +27,7 @@ class _Spec(Part, frozen=True):
 
 
 class _Status(Part, frozen=True):
+    ready: int = 0
     succeeded: int = 0
     failed_indexes: str = ""
 
@@ -44,7 +45,8 @@ def _decode_job(source: _Job) -> Job:
     finished = size - min(spec.parallelism, left)
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0
     has_moved_on, fails_on_exit = total > size and left < total, _fails_on_exit(spec.pod_failure_policy)
-    return Job(metadata.uid, metadata.namespace, metadata.name, created, finished, size, has_moved_on, fails_on_exit)
+    identity = metadata.uid, metadata.namespace, metadata.name
+    return Job(*identity, created, finished, size, has_moved_on, fails_on_exit, status.ready)
 
 
 def _fails_on_exit(policy: _FailurePolicy) -> bool:

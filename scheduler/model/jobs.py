@@ -12,3 +12,4 @@ class Job(Struct, frozen=True, gc=False):
     size: int = 0  # how many pods it runs at once
     has_moved_on: bool = False  # it creates new pods as others succeed, and some have
     fails_on_exit: bool = False  # its podFailurePolicy could fail it for the exit code of an evicted pod
+    ready: int = 0  # the pods that its controller has seen become ready

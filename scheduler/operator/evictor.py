@@ -20,6 +20,7 @@ from scheduler.kube.api import NO_ANSWER, Api, ApiError
 from scheduler.kube.retry import Retries
 from scheduler.model.pods import Pod
 from scheduler.operator.cache import Cache
+from scheduler.operator.job_watch_lag import wait_until_jobs_have_seen
 from scheduler.operator.leadership import Leadership
 from scheduler.operator.reporter import Reporter
 from scheduler.operator.tainter import Tainter
@@ -126,6 +127,7 @@ class Evictor:
             and await _all(self._nominate(member, pod, term, rehearse=bool(eviction.victims)) for member, pod in seats)
         )
         if is_agreed and eviction.victims:
+            await wait_until_jobs_have_seen(self._api, self._state, [victim.pod for victim in eviction.victims])
             await self._tainter.wait_until_closed({node for each in eviction.promises for node in each.nodes})
         return is_agreed and is_wanted()
 

@@ -136,8 +136,8 @@ class Sandbox:
             "kube-api-qps": 500,
             "kube-api-burst": 500,
         }
-        controllers = self.start_program("kube-controller-manager", flags)
-        controllers.wait_until(lambda: self._answers("/api/v1/namespaces/default/serviceaccounts/default"))
+        self.controller_manager = self.start_program("kube-controller-manager", flags)
+        self.controller_manager.wait_until(lambda: self._answers("/api/v1/namespaces/default/serviceaccounts/default"))
 
     def start_program(self, name: str, flags: Mapping[str, object]) -> Process:
         return self.workspace.start(name, [self.bin / name, *(f"--{flag}={value}" for flag, value in flags.items())])

@@ -1,5 +1,6 @@
 """Evicted Jobs, under the real Job controller."""
 
+import signal
 import time
 
 import pytest
@@ -143,6 +144,23 @@ def test_a_job_that_fails_on_exit_codes_does_not_see_those_of_evicted_pods(world
     Delete("urgent").run(world)
     wait_until_running(world, "strict", 1)
     check_completes(world, "strict", 1)
+
+
+def test_a_new_pod_is_evicted_only_once_its_job_has_seen_it(world):
+    world.create(job("new", 2))
+    world.expect({"new-*": {NO_ROOM: 2}})
+    controllers = world.sandbox.controller_manager.popen
+    controllers.send_signal(signal.SIGSTOP)
+    try:
+        world.create(node("n1", 2))
+        wait_until_running(world, "new", 2)
+        world.create(pod("urgent", 2, **HIGH))
+        world.expect({"urgent": Says(NO_ROOM, "has been given the room")})
+        time.sleep(1)
+        world.expect({"new-*": {BOUND: 2}})
+    finally:
+        controllers.send_signal(signal.SIGCONT)
+    world.expect({"urgent": BOUND, "new-*": {NO_ROOM: 2}})
 
 
 def test_a_disruption_budget_holds(world):
