@@ -80,5 +80,6 @@ class Checker:
             bound = [each for each in self._pods.values() if each.node]
             if sum(each.gpus for each in bound if each.node == pod.node) > self._gpus_per_node:
                 self.violations.setdefault("overcommit", f"{metadata['name']} on {pod.node}")
-            if sum(each.gpus for each in bound if each.team == pod.team) > self._limits[pod.team]:
+            charged = [each for each in bound if each.node in self.nodes or not each.is_ending]  # lost with no grace
+            if sum(each.gpus for each in charged if each.team == pod.team) > self._limits[pod.team]:
                 self.violations.setdefault("limit", f"{metadata['name']} in {pod.team}")
