@@ -5,7 +5,7 @@ import pytest
 from tests.scenarios.shorthand import HIGH, expect
 from tests.support.engine_world import EngineWorld, RecreatingWorld
 from tests.support.objects import node, pod, pods
-from tests.support.steps import BOUND, INCOMPLETE, NO_ROOM, Create, Delete, End
+from tests.support.steps import BOUND, GONE, INCOMPLETE, NO_ROOM, Create, Delete, End
 
 
 def add_job(world, name, namespace="default", status=None, **spec):
@@ -78,3 +78,15 @@ def test_a_long_arrays_further_pods_wait_their_turn_but_its_victims_keep_their_p
     for ending, starting in [("urgent", "victim.*"), ("victim.*", "young"), ("young", "further")]:
         Delete(ending).run(world)
         expect(world, {starting: BOUND})
+
+
+def test_jobs_that_were_preempted_and_have_gone_leave_nothing_behind():
+    world = EngineWorld(node("n1", 2))
+    Create(list(map(add_job(world, "j"), pods("j", 2, 1, gang="g", minimum=2))), pod("urgent", 2, **HIGH)).run(world)
+    expect(world, {"j-*": GONE})
+    world.delete("Job", "j")
+    world.wait(4000)
+    world.create(pod("later"))
+    state = world.state
+    kept = [*vars(state.jobs).values(), *vars(state.gang_labels).values(), *vars(state.comebacks).values()]
+    assert not any(each for each in kept if isinstance(each, dict))

@@ -26,11 +26,13 @@ def test_a_victim_that_is_recreated_at_once_is_evicted_once_and_told_why(world):
     world.create(queue("q1", guaranteed={"cpu": 3}), queue("q2", guaranteed={"cpu": 5}), node("n1", cpu=5))
     world.create(pod("one", cpu=1, namespace="q2"), deployment("four", 1, {"cpu": 4}, {STOP_SECONDS: "2"}, "q1"))
     world.expect({"one": BOUND, "four-*": BOUND})
+    (victim,) = (each["metadata"]["uid"] for each in world.list("Pod") if each["metadata"]["namespace"] == "q1")
     world.create(pod("wanted", cpu=4, namespace="q2"))
     world.expect({"wanted": BOUND, "four-*": {NO_ROOM: 1}})
     world.wait_until_quiet()
     assert evictions(world, "reclaim") == before + 1
-    (event,) = world.client.get(path_of("events", namespace="q1"), {"fieldSelector": "reason=Preempted"})["items"]
+    selector = f"reason=Preempted,involvedObject.uid={victim}"  # other tests' Events stay
+    (event,) = world.client.get(path_of("events"), {"fieldSelector": selector})["items"]
     assert "Queue q2 is taking back its guarantee of 5 cpu, and queue q1 was borrowing" in event["message"]
 
 
